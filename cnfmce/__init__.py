@@ -1,0 +1,1 @@
+from cnfmce._tokenizer import Tokenizer

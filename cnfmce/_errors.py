@@ -1,0 +1,33 @@
+"""Errors whose message is meant for the user, and which need no traceback."""
+
+import importlib
+from typing import Any
+
+
+class CnfmceError(Exception):
+    """A failure with a known cause, such as a full disk."""
+
+    exit_status = 1
+
+
+class InputError(CnfmceError, ValueError):
+    """A mistake in a setting, a corpus, a vocabulary or an id."""
+
+    exit_status = 2
+
+
+class GateError(CnfmceError):
+    """A rebuilt vocabulary did not pass the quality gate."""
+
+    exit_status = 3
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional library, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs {module}: run `pip install {module}`, "
+            f"or install cnfmce with its [{extra}] extra"
+        ) from error

@@ -1,0 +1,51 @@
+"""Text to bytes, and bytes to text that is safe to show."""
+
+import re
+
+_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+# A lead byte followed by too few continuation bytes, at the end.
+_OPEN_CHARACTER = re.compile(
+    rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
+)
+
+
+def to_bytes(text: object) -> bytes:
+    """UTF-8, with U+FFFD for each lone surrogate. Bytes stay as they are."""
+    if isinstance(text, str):
+        try:
+            return text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace").encode()
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
+
+
+def whole_characters(data: bytes) -> int:
+    """The length of the data without a last character that more bytes could complete."""
+    found = _OPEN_CHARACTER.search(data, max(0, len(data) - 3))
+    return found.start() if found else len(data)
+
+
+def printable(text: str) -> str:
+    """The text with escapes for all that a terminal could act on or hide."""
+    return text if text.isprintable() else "".join(map(_escape, text))
+
+
+def show(token: bytes) -> str:
+    """A token on one line, escaped so that different tokens never look the same."""
+    return printable(token.replace(b"\\", b"\\\\").decode(errors="surrogateescape"))
+
+
+def bracketed(token: bytes) -> str:
+    """A token for a table: brackets show its spaces, and keep a spreadsheet from running it."""
+    return f"[{show(token)}]"
+
+
+def _escape(character: str) -> str:
+    code = ord(character)
+    if character.isprintable():
+        return character
+    if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
+        return _ESCAPES.get(character, f"\\x{code & 0xFF:02x}")
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"

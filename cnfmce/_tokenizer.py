@@ -1,0 +1,261 @@
+"""The tokenizer that users hold."""
+
+from __future__ import annotations
+
+import bisect
+import codecs
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from cnfmce._encoding import Encoding, IdArray
+from cnfmce._errors import InputError
+from cnfmce._kernels import Decoder, Ids
+from cnfmce._places import PathLike, place
+from cnfmce._special import Allowed, SpecialFinders
+from cnfmce._strings import Strings, offsets_of
+from cnfmce._text import to_bytes, whole_characters
+from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
+from cnfmce._vocabulary.folder import Provenance, save_folder
+from cnfmce._vocabulary.loading import load_vocabulary
+from cnfmce._vocabulary.model import Slots, SpecialTokens, Vocabulary
+
+_CHUNK_BYTES = 1 << 17  # a thread's turn in encode_batch: long beside the cost of taking the GIL
+
+
+class Tokenizer:
+    """Min-cost encoding with one vocabulary. It is immutable, picklable and safe across threads.
+
+    >>> tok = Tokenizer.from_tokens([bytes([byte]) for byte in range(256)] + [b"aa"])
+    >>> tok.encode("aaaaa")
+    [97, 256, 256]
+    """
+
+    def __init__(self, vocabulary: Vocabulary, provenance: Provenance | None = None) -> None:
+        """Not for direct use: call `load`, `from_tokens` or `cnfmce.train`."""
+        if not isinstance(vocabulary, Vocabulary):
+            raise TypeError("make a Tokenizer with Tokenizer.load or Tokenizer.from_tokens")
+        self._vocabulary = vocabulary
+        self._provenance = provenance or Provenance()
+        self._encoding = Encoding.of(vocabulary)
+        self._decoder = Decoder(vocabulary.tokens.data, vocabulary.tokens.offsets)
+        self._finders = SpecialFinders(vocabulary.special_tokens)
+
+    @classmethod
+    def load(
+        cls,
+        vocab: PathLike,
+        *,
+        special_tokens: SpecialTokens | None = None,
+        version: int | None = None,
+    ) -> Tokenizer:
+        """Open a vocabulary folder, a version store, or a .tiktoken, tokenizer.json or .model file.
+
+        `special_tokens` adds those that the file lacks. `version` pins a version of a store.
+        """
+        return cls(load_vocabulary(vocab, special_tokens, version))
+
+    @classmethod
+    def from_tokens(
+        cls,
+        tokens: Iterable[bytes],
+        cost: str = "boundary",
+        max_digits: int = 3,
+        special_tokens: SpecialTokens | None = None,
+    ) -> Tokenizer:
+        """A token's id is its position. Special tokens are names, or a dict of names and ids."""
+        slots = Slots(tokens)
+        for position, token in enumerate(slots.tokens):
+            if not isinstance(token, bytes):
+                raise TypeError(f"token {position} must be bytes, not {type(token).__name__}")
+        if special_tokens:
+            slots.add_special_tokens(special_tokens)
+        return cls(slots.vocabulary(cost, max_digits))
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write a vocabulary folder. It appears whole or not at all."""
+        save_folder(place(folder), self._vocabulary, self._provenance, overwrite=overwrite)
+
+    @property
+    def vocab_size(self) -> int:
+        """One more than the highest id."""
+        return len(self._vocabulary)
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return dict(self._vocabulary.special_tokens)
+
+    @property
+    def fingerprint(self) -> str:
+        """A SHA-256 of all that decides ids, and of nothing else."""
+        return self._vocabulary.fingerprint
+
+    def encode(self, text: str | bytes, allowed_special: Allowed = ()) -> list[int]:
+        """The cheapest ids. Text that spells a special token stays text unless it is allowed."""
+        return self._encode(to_bytes(text), allowed_special).to_list()
+
+    def encode_to_numpy(self, text: str | bytes, allowed_special: Allowed = ()) -> IdArray:
+        """As `encode`, into a uint32 array, with a few megabytes of working memory."""
+        return self._encode(to_bytes(text), allowed_special).take_array()
+
+    def encode_with_offsets(
+        self, text: str | bytes, allowed_special: Allowed = ()
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """The ids, and the (start, stop) of each in the text's UTF-8 bytes."""
+        ids = self.encode_to_numpy(text, allowed_special)
+        offsets = self._vocabulary.tokens.offsets
+        return ids.tolist(), list(pairwise(offsets_of(offsets[ids + 1] - offsets[ids]).tolist()))
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        threads: int | None = None,
+        *,
+        allowed_special: Allowed = (),
+    ) -> list[list[int]]:
+        """`encode` for each text, on all cores unless `threads` says otherwise."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("encode_batch takes a list of texts; for one text use encode")
+        if threads is not None and operator.index(threads) < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        chunks = list(_chunks(texts))
+        encode = partial(self._encode_chunk, allowed_special=allowed_special)
+        workers = min(threads or usable_cores(), len(chunks))
+        if workers <= 1:
+            return [ids for chunk in chunks for ids in encode(chunk)]
+        with ThreadPoolExecutor(workers) as pool:
+            return [ids for encoded in pool.map(encode, chunks) for ids in encoded]
+
+    def encode_prompt(
+        self, text: str | bytes, allowed_special: Allowed = ()
+    ) -> tuple[list[int], bytes]:
+        """The ids that no continuation of the text can change, and the bytes after them.
+
+        Generate from those ids, and hold the model to `continuations` until no byte is pending.
+        """
+        data = to_bytes(text)
+        self._encoding.check(data)
+        finder = self._finders[allowed_special]
+        start, stop = finder.open_stretch(data) if finder else (0, len(data))
+        stretch = data[start:stop]
+        unsure = whole_characters(stretch)
+        unsure -= stretch.endswith(b" ", 0, unsure)  # a last space may yet join a word
+        ids, settled = self._encoding.kernel.encode_prompt(stretch, unsure)
+        return self.encode(data[:start], allowed_special) + ids.to_list(), data[start + settled :]
+
+    def continuations(self, pending: str | bytes) -> list[int]:
+        """The ids that agree with the pending bytes: they start with them, or are their start."""
+        data = to_bytes(pending)
+        tokens, ids = self._sorted_tokens
+        first = bisect.bisect_left(tokens, data)
+        found = ids[first : bisect.bisect_right(tokens, data, key=lambda token: token[: len(data)])]
+        for size in range(1, min(len(data), self._longest + 1)):
+            start = data[:size]
+            found += ids[bisect.bisect_left(tokens, start) : bisect.bisect_right(tokens, start)]
+        return sorted(found)
+
+    def decode(self, ids: Iterable[SupportsIndex], errors: str = "replace") -> str:
+        """The text. By default, bytes that are not valid UTF-8 become U+FFFD."""
+        return self.decode_bytes(ids).decode("utf-8", errors)
+
+    def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
+        """The exact bytes that were encoded."""
+        try:
+            if isinstance(ids, np.ndarray) and ids.ndim == 1 and np.can_cast(ids.dtype, np.int64):
+                return self._decoder.decode(ids.astype(np.int64))
+            if type(ids) is list:
+                try:
+                    return self._decoder.decode_list(ids)
+                except TypeError:
+                    pass  # they may be NumPy's or torch's integers
+            return self._decoder.decode_list(_integers(ids))
+        except KeyError as error:
+            token, size = error.args[0], self.vocab_size
+            fault = "has no token" if 0 <= token < size else "is out of range"
+            raise InputError(f"id {token} {fault}: ids go from 0 to {size - 1}") from None
+
+    def token_bytes(self, id: SupportsIndex) -> bytes:
+        return self.decode_bytes([id])
+
+    def stream_decoder(self) -> StreamDecoder:
+        """A decoder for ids that arrive one at a time."""
+        return StreamDecoder(self)
+
+    def __repr__(self) -> str:
+        cost = self._vocabulary.cost
+        return f"<Tokenizer of {self.vocab_size:,} tokens, {cost} cost, {self.fingerprint[:12]}>"
+
+    def __getstate__(self) -> bytes:
+        return dump_vocabulary(self._vocabulary)
+
+    def __setstate__(self, state: bytes) -> None:
+        Tokenizer.__init__(self, parse_vocabulary(state))
+
+    def _encode(self, data: bytes, allowed_special: Allowed) -> Ids:
+        self._encoding.check(data)
+        if allowed_special and (finder := self._finders[allowed_special]):
+            return self._encoding.kernel.encode_parts(data, *finder.parts(data))[0]
+        return self._encoding.kernel.encode(data)
+
+    def _encode_chunk(self, texts: list[Any], allowed_special: Allowed) -> list[list[int]]:
+        if allowed_special:
+            return [self.encode(text, allowed_special) for text in texts]
+        ids, cuts = self._encoding.encode_documents(Strings.of([to_bytes(text) for text in texts]))
+        return [ids.to_list(start, stop) for start, stop in pairwise(cuts.tolist())]
+
+    @cached_property
+    def _sorted_tokens(self) -> tuple[list[bytes], list[int]]:
+        tokens = list(self._vocabulary.tokens)
+        ids = sorted(self._vocabulary.encodable.tolist(), key=tokens.__getitem__)
+        return [tokens[token] for token in ids], ids
+
+    @cached_property
+    def _longest(self) -> int:
+        return int(self._vocabulary.tokens.lengths.max())
+
+
+class StreamDecoder:
+    """Gives each character as soon as its last byte has arrived."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def step(self, id: SupportsIndex) -> str:
+        return self._decoder.decode(self._tokenizer.token_bytes(id))
+
+    def flush(self) -> str:
+        """End the stream. An unfinished character becomes U+FFFD."""
+        return self._decoder.decode(b"", final=True)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _integers(ids: Iterable[SupportsIndex]) -> list[int]:
+    if isinstance(ids, str | bytes):
+        raise TypeError(f"ids must be a list of integers, not {type(ids).__name__}")
+    try:
+        return [int(operator.index(token)) for token in ids]
+    except TypeError as error:
+        raise TypeError(f"ids must be a list of integers: {error}") from None
+
+
+def _chunks(texts: Iterable[str | bytes]) -> Iterator[list[str | bytes]]:
+    chunk: list[str | bytes] = []
+    size = 0
+    for text in texts:
+        chunk.append(text if isinstance(text, str) else to_bytes(text))
+        size += len(chunk[-1])
+        if size >= _CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,46 @@
+"""The versioned, checksummed vocabulary file. docs/vocabulary-format.md gives its layout."""
+
+import hashlib
+import json
+import re
+
+import numpy as np
+
+from cnfmce._errors import InputError
+from cnfmce._strings import Strings, offsets_of
+from cnfmce._vocabulary.model import Vocabulary
+
+FORMAT_VERSION = 1
+MAGIC = b"cnfmce-vocabulary "
+_FIRST_LINE = re.compile(re.escape(MAGIC) + rb"([1-9]\d{0,8}) (\S*)\n")
+
+
+def dump_vocabulary(vocabulary: Vocabulary) -> bytes:
+    return MAGIC + f"{FORMAT_VERSION} {vocabulary.fingerprint}\n".encode() + vocabulary.content
+
+
+def parse_vocabulary(data: bytes) -> Vocabulary:
+    first = _FIRST_LINE.match(data)
+    if first is None:
+        raise InputError("the file is damaged: it does not start as a cnfmce vocabulary does")
+    if int(first[1]) > FORMAT_VERSION:
+        raise InputError(
+            f"the file has format version {int(first[1])}, which is newer than this cnfmce "
+            f"reads ({FORMAT_VERSION}): upgrade cnfmce"
+        )
+    content = data[first.end() :]
+    if hashlib.sha256(content).hexdigest().encode() != first[2]:
+        raise InputError("the file is damaged: its checksum does not match. Restore it from a copy")
+    line, _, arrays = content.partition(b"\n")
+    try:
+        header = json.loads(line)
+        count = header["tokens"]
+        rules = header["cost"], header["max_digits"], header["unicode_version"]
+        kinds = np.frombuffer(arrays, np.uint8, count)
+        offsets = offsets_of(np.frombuffer(arrays, "<u2", count, count))
+        tokens = np.frombuffer(arrays, np.uint8, offset=3 * count)
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(f"the file is damaged: its header is wrong ({error!r})") from None
+    if offsets[-1] != len(tokens):
+        raise InputError("the file is damaged: the token lengths do not add up")
+    return Vocabulary(Strings(tokens, offsets), kinds, *rules)

@@ -1,0 +1,99 @@
+"""The vocabulary folder: the file for machines, a listing for people, and a manifest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cnfmce._errors import InputError
+from cnfmce._places import Place, json_bytes
+from cnfmce._strings import Integers
+from cnfmce._text import bracketed
+from cnfmce._version import __version__
+from cnfmce._vocabulary.file import FORMAT_VERSION, dump_vocabulary
+from cnfmce._vocabulary.model import Kind, Vocabulary
+
+VOCABULARY_FILE = "vocabulary.cnfmce"
+LISTING_FILE = "tokens.tsv"
+MANIFEST_FILE = "manifest.json"
+POINTER_FILE = "current.json"  # a version store has this in place of the three above
+FIGURES = ("count", "uses", "documents", "weight")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a vocabulary was trained. None of it decides ids."""
+
+    manifest: Mapping[str, Any] = field(default_factory=dict)
+    figures: Integers | None = None  # a row for each id, a column for each of FIGURES
+
+
+def check_writable(folder: Place, *, overwrite: bool) -> None:
+    """Refuse a place that holds something, before any work is spent on what would go there."""
+    entry = folder.entry()
+    if entry is None:
+        return
+    if not entry.is_folder:
+        raise InputError(f"{folder} is a file: name a folder")
+    names = {child.place.name for child in folder.children()}
+    if POINTER_FILE in names:
+        raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
+    if overwrite:
+        return
+    if VOCABULARY_FILE in names:
+        raise InputError(f"{folder} already holds a vocabulary: use --overwrite to replace it")
+    # An upload that was cut short leaves the listing, which is written first, and no vocabulary.
+    visible = {name for name in names if not name.startswith(".")}
+    if visible not in (set(), {LISTING_FILE}, {LISTING_FILE, MANIFEST_FILE}):
+        raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
+
+
+def save_folder(
+    folder: Place, vocabulary: Vocabulary, provenance: Provenance, *, overwrite: bool = False
+) -> None:
+    check_writable(folder, overwrite=overwrite)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "fingerprint": vocabulary.fingerprint,
+        "vocab_size": len(vocabulary),
+        "saved_by": f"cnfmce {__version__}",
+    }
+    folder.write_files(
+        {
+            LISTING_FILE: _listing(vocabulary, provenance.figures),
+            MANIFEST_FILE: json_bytes({**manifest, **provenance.manifest, **manifest}),
+            VOCABULARY_FILE: dump_vocabulary(vocabulary),
+        }
+    )
+
+
+def load_provenance(folder: Place, vocabulary: Vocabulary) -> Provenance:
+    """What a folder says of its vocabulary's training: nothing, if it speaks of another one."""
+    if not (folder / MANIFEST_FILE).exists() or not (folder / LISTING_FILE).exists():
+        return Provenance()
+    manifest = (folder / MANIFEST_FILE).read_json()
+    if not isinstance(manifest, dict) or manifest.get("fingerprint") != vocabulary.fingerprint:
+        return Provenance()
+    header, *rows = (folder / LISTING_FILE).read().splitlines() or [b""]
+    if header.count(b"\t") == 2:
+        return Provenance(manifest)
+    try:
+        figures = np.array([row.split(b"\t")[3:] for row in rows], np.int64)
+        return Provenance(manifest, figures.reshape(len(vocabulary), len(FIGURES)))
+    except ValueError:
+        raise InputError(f"{folder / LISTING_FILE} is damaged: restore or remove it") from None
+
+
+def _listing(vocabulary: Vocabulary, figures: Integers | None) -> bytes:
+    names = [kind.name.lower() for kind in Kind]
+    columns = [
+        map(str, range(len(vocabulary))),
+        map(bracketed, vocabulary.tokens),
+        map(names.__getitem__, vocabulary.kinds.tolist()),
+    ]
+    header = ["id", "token", "kind"]
+    if figures is not None:
+        header += FIGURES
+        columns += [map(str, column.tolist()) for column in figures.T]
+    return "\n".join(map("\t".join, [header, *zip(*columns, strict=True), []])).encode()

@@ -1,0 +1,35 @@
+"""The compiled kernels: flat buffers in and out, no Spark, no I/O, and no GIL while they work.
+
+The parts are included into one module so that the C compiler can inline across them. Hot loops
+index memoryviews rather than pointers, so that a build with CNFMCE_CHECKED=1 checks them.
+"""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from cython.view cimport array as cython_array
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcmp, memcpy, memmove, memset
+
+cimport cython
+
+import numpy as np
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
+
+include "buffers.pxi"
+include "units.pxi"
+include "trie.pxi"
+include "automaton.pxi"
+include "lattice.pxi"
+include "encoder.pxi"
+include "decoder.pxi"
+include "speller.pxi"
+include "usage.pxi"
+include "hashing.pxi"
+include "key_table.pxi"
+include "counting.pxi"

@@ -1,0 +1,124 @@
+"""The method of docs/method.md in plain Python: slow, and written to be obviously right."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate, combinations
+from math import isqrt
+from pathlib import Path
+
+import cnfmce
+
+BYTES = [bytes([byte]) for byte in range(256)]
+_TABLE = (Path(cnfmce.__file__).parent / "_unicode/18.0.0.txt").read_text().splitlines()[1:]
+_STARTS = [int(line.split()[0], 16) for line in _TABLE]
+
+
+def class_of(character):
+    return "_" if character == " " else _TABLE[bisect_right(_STARTS, ord(character)) - 1][-1]
+
+
+def characters(data):
+    """Each byte that is not part of valid UTF-8 is a character of its own."""
+    return [c.encode(errors="surrogateescape") for c in data.decode(errors="surrogateescape")]
+
+
+def units(data, max_digits=3):
+    classes = "".join(map(class_of, data.decode(errors="surrogateescape")))
+    rule = rf"_?[LM]+|_?D{{1,{max_digits}}}|_?SM*|UM*|N+|(?:B|_(?![LMDS]))+"
+    parts = characters(data)
+    return [b"".join(parts[found.start() : found.end()]) for found in re.finditer(rule, classes)]
+
+
+def encode(data, ids, cost="boundary", max_digits=3):
+    """`ids` maps each token's bytes to its id."""
+    cut = units(data, max_digits)
+    edges = {0, *accumulate(map(len, cut))}
+    unit_at = [index for index, unit in enumerate(cut) for _ in unit]
+    longest = max(map(len, ids))
+    best = [(0, 0)]
+    for stop in range(1, len(data) + 1):
+        options = []
+        for start in range(max(0, stop - longest), stop):
+            token = ids.get(data[start:stop])
+            if token is None:
+                continue
+            price = 2**24 + 2**24 * (token + 100) // (100 * (token + 100100))
+            touched = unit_at[stop - 1] - unit_at[start] + 1
+            if cost == "boundary" and touched > 1 and not (start in edges and stop in edges):
+                if touched > 2:
+                    continue
+                price += 2**24 // 20
+            options.append((best[start][0] + price, start))
+        best.append(min(options))
+    path, stop = [], len(data)
+    while stop:
+        path.append(ids[data[best[stop][1] : stop]])
+        stop = best[stop][1]
+    return path[::-1]
+
+
+def ids_of(tokens):
+    return {token: index for index, token in reversed(list(enumerate(tokens)))}
+
+
+def candidates(document, longest=64, max_digits=3, cross_lines=True):
+    """Every legal occurrence of a piece or a phrase."""
+    cut = units(document, max_digits)
+    for unit in cut:
+        for start, stop in combinations([0, *accumulate(map(len, characters(unit)))], 2):
+            if 2 <= stop - start <= longest:
+                yield unit[start:stop]
+    classes = ["".join(map(class_of, unit.decode(errors="surrogateescape"))) for unit in cut]
+    in_long_number = set()
+    for index in range(1, len(cut)):
+        if classes[index - 1][-1] == "D" == classes[index][0]:
+            in_long_number |= {index - 1, index}
+    for first in range(len(cut)):
+        for last in range(first + 1, len(cut)):
+            phrase = b"".join(cut[first : last + 1])
+            if len(phrase) > longest or in_long_number & {last - 1, last}:
+                break
+            if not cross_lines and classes[last - 1][0] == "N":
+                break
+            yield phrase
+
+
+def top(documents, size, weights=None, special=(), **rules):
+    """The most frequent candidates with their weighted counts, by brute force."""
+    plain, weighted = Counter(), Counter()
+    for document, weight in zip(documents, weights or [1] * len(documents), strict=True):
+        for candidate in candidates(document, **rules):
+            plain[candidate] += 1
+            weighted[candidate] += weight
+    legal = [c for c in plain if plain[c] >= 2 and not any(name in c for name in special)]
+    return [(c, weighted[c]) for c in sorted(legal, key=lambda c: (-weighted[c], len(c), c))[:size]]
+
+
+def savings(documents, raw, size):
+    """The learned tokens that the savings filter keeps of a raw vocabulary, in id order."""
+    ids = ids_of(raw)
+    own, seen_in = Counter(), Counter()
+    for document in documents:
+        for token, uses in Counter(encode(document, ids)).items():
+            own[token] += isqrt(uses << 16)
+            seen_in[token] += 1
+    learned = alive = set(range(256, len(raw)))
+    if len(documents) >= 100:
+        own = Counter({token: own[token] for token in own if seen_in[token] > 1})
+        alive = {token for token in learned if any(raw[token] in raw[other] for other in own)}
+
+    def spelling(token):
+        others = {raw[other]: other for other in [*range(256), *alive] if other != token}
+        return encode(raw[token], others)
+
+    while True:
+        weight = Counter(own)
+        for token in (learned - alive) & set(own):
+            for heir in spelling(token):
+                weight[heir] += own[token]
+        if len(alive) <= size:
+            return [raw[token] for token in sorted(alive, key=lambda t: (-weight[t], t))]
+        score = {token: weight[token] * (len(spelling(token)) - 1) for token in alive}
+        step = max(1, len(alive) // (20 if 10 * len(alive) <= 13 * size else 5))
+        alive = set(sorted(alive, key=lambda t: (-score[t], t))[: max(size, len(alive) - step)])
