@@ -18,7 +18,7 @@ Tables: TypeAlias = Sequence[NDArray[Any]]
 NO_SEPARATOR = -1
 
 
-def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes) -> Tables:
+def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes = b"") -> Tables:
     """The automaton's arrays. It needs all 256 bytes, so missing ones get ids past the end."""
     stand_ins = Strings.of([bytes([byte]) for byte in missing_bytes])
     order = np.concatenate([encodable, len(tokens) + np.arange(len(stand_ins))])
@@ -30,7 +30,12 @@ class Encoding:
     """The min-cost encoder, behind a guard for the bytes that its vocabulary lacks."""
 
     def __init__(
-        self, tables: Tables, cost: str, max_digits: int, unicode_version: str, missing_bytes: bytes
+        self,
+        tables: Tables,
+        cost: str,
+        max_digits: int,
+        unicode_version: str,
+        missing_bytes: bytes = b"",
     ) -> None:
         units = units_for(unicode_version, max_digits)
         self.kernel = Encoder(Automaton(*tables), units, cost == "boundary")
@@ -40,9 +45,7 @@ class Encoding:
     def of(cls, vocabulary: Vocabulary) -> "Encoding":
         missing = vocabulary.missing_bytes
         tables = build_tables(vocabulary.tokens, vocabulary.encodable, missing)
-        return cls(
-            tables, vocabulary.cost, vocabulary.max_digits, vocabulary.unicode_version, missing
-        )
+        return cls(tables, *vocabulary.rules, missing)
 
     def check(self, data: Any) -> None:
         if self._missing and (found := self._missing.search(data)):

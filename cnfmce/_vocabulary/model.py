@@ -73,6 +73,10 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    @property
+    def rules(self) -> tuple[str, int, str]:
+        return self.cost, self.max_digits, self.unicode_version
+
     @cached_property
     def special_tokens(self) -> dict[str, int]:
         ids = np.flatnonzero(self.kinds == Kind.SPECIAL).tolist()
@@ -113,7 +117,7 @@ class Vocabulary:
     def with_special_tokens(self, special_tokens: SpecialTokens) -> Vocabulary:
         slots = Slots(self.tokens, self.kinds.tolist())
         slots.add_special_tokens(special_tokens)
-        return slots.vocabulary(self.cost, self.max_digits, self.unicode_version)
+        return slots.vocabulary(*self.rules)
 
 
 def check_id(token: object) -> int:

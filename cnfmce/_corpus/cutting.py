@@ -1,0 +1,33 @@
+"""Training cuts large documents, at places that depend only on their bytes.
+
+There is one cut in each block of STEP bytes but the first. So a task can find the cuts in its own
+range of a file without reading the rest, and no part is longer than two blocks.
+"""
+
+import re
+
+import numpy as np
+
+from cnfmce._strings import Strings
+
+STEP = 1 << 19
+LARGEST_PART = 2 * STEP
+_PLACES = [re.compile(rb"[\r\n]+()"), re.compile(rb"() "), re.compile(rb"()[^\x80-\xbf]")]
+
+
+def cut_in(block: bytes) -> int:
+    """After the first line break, or else before the first space, or else at a character."""
+    for pattern in _PLACES:
+        if found := pattern.search(block):
+            return found.start(1)
+    return len(block)
+
+
+def cut_documents(documents: Strings) -> Strings:
+    data, offsets = documents.data, documents.offsets
+    cuts = [
+        at + cut_in(data[at : min(at + STEP, offsets[large + 1])].tobytes())
+        for large in np.flatnonzero(documents.lengths > LARGEST_PART)
+        for at in range(offsets[large] + STEP, offsets[large + 1], STEP)
+    ]
+    return Strings(data, np.union1d(offsets, cuts)) if cuts else documents

@@ -1,0 +1,83 @@
+"""From the names that a user gives to the files behind them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from cnfmce._errors import InputError
+from cnfmce._places import Entry, Place, place
+
+_GLOB = re.compile(r"[*?[]")
+_BOOKKEEPING = re.compile(
+    r"_(SUCCESS|(common_)?metadata|temporary|spark_metadata|delta_log|(committed|started)_.*)"
+    r"|.*\.crc|.*_\$folder\$|__MACOSX|Thumbs\.db|desktop\.ini"
+)
+
+
+@dataclass
+class Listing:
+    """Files by their real path, so that a file named twice is read once."""
+
+    files: dict[Place, Entry] = field(default_factory=dict)
+    named: set[Place] = field(default_factory=set)  # asked for by name, so never passed over
+    skipped: dict[str, str] = field(default_factory=dict)
+    _folders: set[Place] = field(default_factory=set)
+
+    def add(self, entry: Entry, *, named: bool) -> None:
+        name, real = entry.place.name, entry.place.real()
+        if not named and name.startswith("."):
+            self.skipped[entry.place.path] = "hidden"
+        elif not named and _BOOKKEEPING.fullmatch(name):
+            self.skipped[entry.place.path] = "marker or checksum"
+        elif not entry.is_folder:
+            if named:
+                self.named.add(entry.place)
+                self.skipped.pop(entry.place.path, None)
+            if named or real not in self.files:
+                self.files[real] = entry
+        elif real not in self._folders:
+            self._folders.add(real)
+            for child in entry.place.children():
+                self.add(child, named=False)
+
+
+def list_files(paths: Sequence[str]) -> Listing:
+    listing = Listing()
+    for path in paths:
+        if entry := place(path).entry():  # a name that exists is never taken for a pattern
+            listing.add(entry, named=True)
+            continue
+        matches = list(_glob(place(path))) if _GLOB.search(path) else []
+        if not matches:
+            raise InputError(f"{path} {'matches no file' if '*' in path else 'does not exist'}")
+        for match in matches:
+            listing.add(match, named=False)
+    return listing
+
+
+def _glob(pattern: Place) -> Iterator[Entry]:
+    if entry := pattern.entry():
+        yield entry
+    elif _GLOB.search(pattern.path.split("://")[-1].partition("/")[2]):
+        for parent in _glob(pattern.parent):
+            if not parent.is_folder:
+                continue
+            if pattern.name == "**":
+                yield from _folders_from(parent, set())
+            elif exact := (parent.place / pattern.name).entry():
+                yield exact
+            else:
+                children = parent.place.children()
+                yield from (item for item in children if fnmatchcase(item.place.name, pattern.name))
+
+
+def _folders_from(folder: Entry, seen: set[Place]) -> Iterator[Entry]:
+    if folder.place.real() in seen:
+        return
+    seen.add(folder.place.real())
+    yield folder
+    for child in folder.place.children():
+        name = child.place.name
+        if child.is_folder and not name.startswith(".") and not _BOOKKEEPING.fullmatch(name):
+            yield from _folders_from(child, seen)

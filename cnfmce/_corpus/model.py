@@ -1,0 +1,58 @@
+"""What the planner hands to the readers, and what they hand on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cnfmce._errors import InputError
+from cnfmce._places import Place
+from cnfmce._settings import Reading
+from cnfmce._strings import Strings
+
+BATCH_BYTES = 4 << 20
+MAX_DOCUMENT_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    """A file, and what a look at its start showed."""
+
+    place: Place
+    size: int
+    stamp: str
+    reading: Reading
+    format: str = "text"
+    compression: str | None = None
+    encoding: str = "utf-8"
+    bom_size: int = 0
+    field: str = "text"
+    fields: tuple[str, ...] = ()  # the CSV header, or the keys of the first JSON records
+    delimiter: str = ","
+    header_row: int = 0
+    row_groups: tuple[int, ...] = ()  # the bytes of text in each
+
+    @property
+    def is_seekable(self) -> bool:
+        return self.compression is None and self.encoding == "utf-8"
+
+
+@dataclass(frozen=True)
+class Split:
+    """A range of a file's bytes or row groups. A `stop` of None is the file's end."""
+
+    file: CorpusFile
+    source: int
+    text_bytes: int  # an estimate
+    start: int = 0
+    stop: int | None = None
+
+
+class Batch(NamedTuple):
+    documents: Strings
+    weight: int = 1
+
+
+def too_large(where: object) -> InputError:
+    return InputError(
+        f"{where} holds a document of more than {MAX_DOCUMENT_BYTES >> 20} MB, which must be held "
+        "whole here: break it up, or read a text file with another --documents"
+    )

@@ -1,0 +1,103 @@
+"""A look at the start of a file, to learn how it is to be read."""
+
+import os
+import re
+import zlib
+from dataclasses import replace
+
+from cnfmce._corpus.delimited import probe_delimited
+from cnfmce._corpus.json_records import is_json_object, probe_json
+from cnfmce._corpus.ledger import ENCODING_HINT
+from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.plain_text import refuse_other_encoding
+from cnfmce._corpus.streams import bom_of, compression_of, open_bytes, open_text
+from cnfmce._corpus.tables import is_utf8, probe_table
+from cnfmce._errors import InputError
+from cnfmce._places import Entry, LocalPlace
+from cnfmce._settings import Reading
+from cnfmce._text import whole_characters
+
+_HEAD_BYTES = 1 << 16
+_FORMATS = {
+    **dict.fromkeys(["parquet", "pq"], "parquet"),
+    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
+    **dict.fromkeys(["jsonl", "ndjson", "jsonlines", "jl"], "jsonl"),
+    **dict.fromkeys(["txt", "text", "md"], "text"),
+    **{name: name for name in ("json", "csv", "tsv")},
+}
+_COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd)$")
+_BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04")
+_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
+
+
+def probe(entry: Entry, reading: Reading) -> CorpusFile | str:
+    """The file, or the reason to skip it."""
+    if isinstance(entry.place, LocalPlace) and not os.path.isfile(entry.place.path):
+        raise InputError(f"{entry.place} is a pipe, a device or a broken link, not a file")
+    file = CorpusFile(entry.place, entry.size, entry.stamp, reading)
+    name = entry.place.name.lower()
+    extension = os.path.splitext(_COMPRESSED.sub("", name))[1][1:]
+    declared = reading.input_format or _FORMATS.get(extension)
+    with open_bytes(file) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError(f"{file.place} is a Git LFS pointer, not the data: run `git lfs pull`")
+    # An object store's times are in whole seconds, so some of the content goes into the stamp.
+    file = replace(file, stamp=f"{file.stamp}-{zlib.crc32(head)}", compression=compression_of(head))
+    if file.compression:
+        with open_bytes(file) as stream:
+            head = stream.read(_HEAD_BYTES)
+    elif (_COMPRESSED.search(name) and len(head) < 10) or (not head and declared == "parquet"):
+        raise InputError(f"{file.place} is truncated or damaged: it has {len(head)} bytes")
+    if not head:
+        return "empty"
+    if table := _table_format(head) or (declared if declared in ("parquet", "arrow") else None):
+        return probe_table(replace(file, format=table))
+
+    encoding, bom_size = bom_of(head) or (reading.encoding or "utf-8", 0)
+    is_known = extension in _FORMATS
+    if not is_known and not bom_size and _is_binary(head, encoding):
+        return "binary"
+    file = replace(file, encoding=encoding.removesuffix("-sig"), bom_size=bom_size)
+    with open_text(file) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if not reading.encoding and len(head) > 8 and 3 * head.count(0) > len(head):
+        raise InputError(f"{file.place} is binary, or UTF-16 without a BOM: {ENCODING_HINT}")
+    return _probe_text(replace(file, format=_text_format(declared, extension, head)), head)
+
+
+def _table_format(head: bytes) -> str | None:
+    if head.startswith(b"PAR1\x15"):
+        return "parquet"
+    return "arrow" if head.startswith(b"ARROW1\0\0") else None
+
+
+def _is_binary(head: bytes, encoding: str) -> bool:
+    if encoding.startswith(("utf-16", "utf-32")):
+        return bool(_BINARY.match(head))
+    return bool(_BINARY.match(head)) or 0 in head or 20 * len(_CONTROL.findall(head)) > len(head)
+
+
+def _text_format(declared: str | None, extension: str, head: bytes) -> str:
+    if declared == "json" or (declared == "jsonl" and re.match(rb"\s*(\[\s*\{|\{\s*\n)", head)):
+        lines = head.strip().split(b"\n")
+        is_by_line = head.lstrip()[:1] != b"[" and any(
+            line.startswith(b"{") and is_json_object(line) for line in lines[:20]
+        )
+        is_one_long_line = len(lines) == 1 and re.match(rb"\s*\{", head)
+        return "jsonl" if is_by_line or is_one_long_line else "json"
+    if declared is None and (not extension or extension.isdigit()):  # such as part-00000
+        return "jsonl" if is_json_object(head.partition(b"\n")[0]) else "text"
+    return declared or "text"
+
+
+def _probe_text(file: CorpusFile, head: bytes) -> CorpusFile:
+    whole = head[: whole_characters(head)]
+    if not is_utf8(whole):
+        lines = whole.splitlines()
+        is_one_document = file.format == "text" and file.reading.documents == "file"
+        if is_one_document or 4 * sum(not is_utf8(line) for line in lines) > len(lines):
+            refuse_other_encoding(file, whole)
+    if file.format in ("csv", "tsv"):
+        return probe_delimited(file, head)
+    return file if file.format == "text" else probe_json(file)

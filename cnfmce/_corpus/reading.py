@@ -1,0 +1,63 @@
+"""From splits to batches of documents."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from cnfmce._corpus.cutting import cut_documents
+from cnfmce._corpus.delimited import read_delimited
+from cnfmce._corpus.json_records import read_json_lines, read_json_values
+from cnfmce._corpus.ledger import Ledger
+from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, Split, too_large
+from cnfmce._corpus.plain_text import read_lines, read_paragraphs, read_parts, read_whole
+from cnfmce._corpus.tables import read_arrow, read_parquet
+from cnfmce._kernels import hash_strings
+from cnfmce._settings import Source
+from cnfmce._strings import Strings
+
+_READERS: dict[str, Callable[[Split, Ledger], Iterator[Strings]]] = {
+    "parquet": read_parquet,
+    "arrow": read_arrow,
+    "jsonl": read_json_lines,
+    "json": read_json_values,
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "file": read_whole,
+    "line": read_lines,
+    "paragraph": read_paragraphs,
+}
+
+
+def read_splits(
+    splits: Iterable[Split], sources: Sequence[Source], ledgers: Sequence[Ledger], cut: bool
+) -> Iterator[Batch]:
+    """The documents in order. What is read and skipped goes into each source's ledger."""
+    for split in splits:
+        file, source, ledger = split.file, sources[split.source], ledgers[split.source]
+        kind = file.reading.documents if file.format == "text" else file.format
+        in_parts = cut and kind == "file"
+        for number, found in enumerate((read_parts if in_parts else _READERS[kind])(split, ledger)):
+            if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
+                raise too_large(file.place)
+            goes_on = in_parts and (number > 0 or split.start > 0)
+            documents = admit(found, source, ledger, cut=cut, goes_on=goes_on)
+            if len(documents):
+                yield Batch(documents, source.weight)
+
+
+def admit(
+    documents: Strings, source: Source, ledger: Ledger, *, cut: bool, goes_on: bool = False
+) -> Strings:
+    """Leave out empty documents and those outside the sample, and count the rest."""
+    offsets = documents.offsets
+    kept = Strings(documents.data, offsets[np.diff(offsets, prepend=-1) > 0])
+    ledger.empty += len(documents) - len(kept)
+    if source.sample < 1:
+        chosen = hash_strings(kept.data, kept.offsets) < np.uint64(source.sample * 2**64)
+        ledger.not_sampled += len(kept) - int(chosen.sum())
+        kept = kept.take(chosen)
+    ledger.documents += 0 if goes_on else len(kept)
+    ledger.bytes += len(kept.data)
+    parts = cut_documents(kept) if cut else kept
+    ledger.parts += len(parts)
+    return parts

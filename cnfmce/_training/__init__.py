@@ -1,0 +1,1 @@
+"""Counting and filtering as functions of batches. An `Engine` runs them; none knows Spark."""

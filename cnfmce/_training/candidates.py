@@ -1,0 +1,79 @@
+"""Counted candidates, and their order: higher count, then shorter, then lower bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cnfmce._strings import Integers, Strings
+
+MIN_COUNT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """In no particular order, until `ranked`."""
+
+    keys: Strings
+    counts: Integers
+
+    @classmethod
+    def none(cls) -> Candidates:
+        return cls(Strings.of([]), np.zeros(0, np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence[Candidates]) -> Candidates:
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(Strings.join([part.keys for part in parts]), counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def take(self, chosen: NDArray[Any]) -> Candidates:
+        return Candidates(self.keys.take(chosen), self.counts[chosen])
+
+    def _merits(self) -> Integers:
+        return self.counts * 256 + (255 - self.keys.lengths)
+
+    def ranked(self) -> Candidates:
+        return self.take(self._order())
+
+    def _order(self) -> Integers:
+        merits = pa.Array.from_buffers(pa.int64(), len(self), [None, pa.py_buffer(-self._merits())])
+        batch = pa.record_batch([merits, self.keys.to_arrow()], ["merit", "key"])
+        order = pc.sort_indices(batch, [("merit", "ascending"), ("key", "ascending")])
+        return np.frombuffer(order.buffers()[1], np.int64, len(self))
+
+    def top(self, size: int) -> Candidates:
+        """The first `size` in rank. Only those that tie for the last place need sorting."""
+        if len(self) <= size:
+            return self
+        merits = self._merits()
+        last = np.partition(merits, len(self) - size)[len(self) - size]
+        chosen, tied = merits > last, np.flatnonzero(merits == last)
+        chosen[tied[self.take(tied)._order()[: size - chosen.sum()]]] = True
+        return self.take(chosen)
+
+    def entry_count(self, size: int, shortest: int) -> int:
+        """The count below which no candidate of `shortest` bytes or more can join this top."""
+        if len(self) < size:
+            return MIN_COUNT
+        count, spare = divmod(int(self._merits().min()), 256)
+        return count + (255 - spare < shortest)
+
+    def without(self, texts: Sequence[bytes]) -> Candidates:
+        """Those that contain none of the texts."""
+        if not texts or not len(self):
+            return self
+        keys, found = self.keys.to_arrow(), np.zeros(len(self), bool)
+        for first in range(0, len(texts), 1000):
+            spelled = ("".join(f"\\x{b:02x}" for b in text) for text in texts[first : first + 1000])
+            matches = pc.match_substring_regex(keys, "|".join(spelled))
+            found |= np.frombuffer(matches.cast(pa.uint8()).buffers()[1], bool, len(self))
+        return self.take(~found) if found.any() else self

@@ -1,0 +1,57 @@
+"""The results of finished stages, kept so that the same command can resume."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cnfmce._corpus.ledger import Ledger
+from cnfmce._encoding import Tables
+from cnfmce._engine import Engine
+from cnfmce._places import Place
+
+_STAGES = ("counts", "usage")
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """One file for each stage, which appears whole. It is used only under the same `key`."""
+
+    engine: Engine
+    folder: Place | None = None
+    key: str = ""
+
+    def save(self, stage: str, arrays: Tables, report: Any) -> None:
+        if self.folder is None:
+            return
+        ledgers = [ledger.to_json() for ledger in self.engine.ledgers]
+        note = json.dumps({"key": self.key, "report": report, "ledgers": ledgers})
+        with (self.folder / f"{stage}.npz").create() as file:
+            np.savez(file, *arrays, note=np.frombuffer(note.encode(), np.uint8))
+
+    def load(self, stage: str) -> tuple[Tables, Any] | None:
+        if self.folder is None or not (self.folder / f"{stage}.npz").exists():
+            return None
+        try:
+            saved = np.load(io.BytesIO((self.folder / f"{stage}.npz").read()))
+            note = json.loads(saved["note"].tobytes())
+            if note["key"] != self.key:
+                return None
+            arrays = [saved[f"arr_{number}"] for number in range(len(saved) - 1)]
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            return None  # a damaged stage is done again
+        self.engine.ledgers = [Ledger.from_json(values) for values in note["ledgers"]]
+        return arrays, note["report"]
+
+
+def clear_checkpoints(folder: Place) -> None:
+    """Remove them, and the folder too unless someone else has put something there."""
+    ours = tuple(f"{dot}{stage}.npz" for stage in _STAGES for dot in ("", "."))
+    for child in folder.children():
+        if child.place.name.startswith(ours):
+            child.place.remove()
+    if not folder.children():
+        folder.remove()
