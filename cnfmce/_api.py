@@ -42,22 +42,22 @@ def evaluate(
     inputs: PathLike | Sequence[PathLike],
     against: PathLike | Sequence[PathLike | Tokenizer] = (),
     *,
-    pattern: str | None = None,
+    pattern: str | Sequence[str] = (),
     spark: SparkSession | None = None,
     **settings: Any,
 ) -> pandas.DataFrame:
     """A row for each input, vocabulary and encoder, with the metrics of docs/evaluation.md.
 
-    `pattern` is the split pattern of a .tiktoken rival that is not OpenAI's. Spark is used only
-    with `spark` or the setting `master`.
+    `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
+    Spark is used only with `spark` or the setting `master`.
     """
     import pandas
 
     from cnfmce._evaluate import run_evaluation
     from cnfmce._settings import make_settings
 
-    results = run_evaluation(vocab, inputs, against, pattern, make_settings(**settings), spark)
-    return pandas.DataFrame([row for result in results for row in result.rows()])
+    result = run_evaluation(vocab, inputs, against, pattern, make_settings(**settings), spark)
+    return pandas.DataFrame(result.rows())
 
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:

@@ -17,9 +17,11 @@ Mapper: TypeAlias = Callable[[Iterator[Batch]], Iterable[tuple[int, bytes]]]
 
 class Engine(Protocol):
     text_bytes: int  # an estimate, for sizing
-    cores: int
     ledgers: list[Ledger]  # one for each source; empty until the corpus has been read
     shuffled_bytes: int
+
+    @property
+    def cores(self) -> int: ...
 
     def share(self, value: T) -> Callable[[], T]:
         """Send a value to the workers. They call the result to get it."""

@@ -38,6 +38,7 @@ class Source:
     reading: Reading = Reading()
     weight: int = 1
     sample: float = 1.0
+    heldout: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,8 @@ def _read_file(file: Place) -> dict[str, Any]:
     if "extend" in values:
         values["extend"] = beside(values["extend"])
     for source in values.get("sources", []):
-        if "paths" in source:
-            source["paths"] = list(map(beside, _checked({"paths": source["paths"]})["paths"]))
+        for name in {"paths", "heldout"} & set(source):
+            source[name] = list(map(beside, _checked({name: source[name]})[name]))
     return values
 
 
@@ -148,7 +149,8 @@ def _source(table: Mapping[str, Any], shared: dict[str, Any], flags: dict[str, A
         raise InputError("each source needs a name and paths")
     own = _checked(table)
     reading = _pick(Reading, {**shared, **own, **flags})
-    return _pick(Source, {**own, "paths": as_paths(own["paths"]), "reading": reading})  # type: ignore[no-any-return]
+    source: Source = _pick(Source, {**own, "paths": as_paths(own["paths"]), "reading": reading})
+    return source
 
 
 def _names(group: Any) -> set[str]:
@@ -311,6 +313,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 _SOURCE_CHECKS: dict[str, Callable[[Any], Any]] = {
     "name": _text,
     "paths": _texts,
+    "heldout": _texts,
     "weight": _whole(1, MAX_WEIGHT),
     "sample": _share,
 }

@@ -1,7 +1,6 @@
 """Hypothesis strategies for text that is dense in the cases where the unit rules differ."""
 
 from hypothesis import strategies as st
-
 from reference import BYTES
 
 FRAGMENTS = [

@@ -6,15 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import reference
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
-
-import reference
-from cnfmce import Tokenizer, _kernels
-from cnfmce._unicode import CURRENT_VERSION, units_for
 from reference import BYTES
 from strategies import FRAGMENTS, any_bytes, costs, digit_rules, texts, vocabularies
+
+from cnfmce import Tokenizer, _kernels
+from cnfmce._unicode import CURRENT_VERSION, units_for
 
 
 def kernel_units(data, max_digits=3):

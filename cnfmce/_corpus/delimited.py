@@ -33,9 +33,9 @@ def probe_delimited(file: CorpusFile, head: bytes) -> CorpusFile:
                 return _with_header(file, delimiter, number, row, name)
     delimiter = max(tables, key=lambda mark: min(map(len, filter(any, tables[mark])), default=0))
     rows = tables[delimiter]
-    number = next((number for number, row in enumerate(rows) if any(row)), None)
-    if number is None:
+    if not any(map(any, rows)):
         return file
+    number = list(map(any, rows)).index(True)
     header, body = rows[number], rows[number + 1 :]
     strings = [
         name

@@ -102,7 +102,7 @@ def _parse_natively(chunk: Chunk) -> Strings | None:
 
 
 def _may_be_deep(data: bytes) -> bool:
-    return b"[" * 200 in data or (b':{"' in data or b': {"' in data) and bool(_DEEP.search(data))
+    return b"[" * 200 in data or ((b':{"' in data or b': {"' in data) and bool(_DEEP.search(data)))
 
 
 def _parse_lines(chunk: Chunk, ledger: Ledger) -> Iterator[tuple[object, Any]]:

@@ -6,7 +6,7 @@ import hashlib
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,7 +19,7 @@ from cnfmce._corpus.probing import probe
 from cnfmce._corpus.reading import read_splits
 from cnfmce._errors import InputError
 from cnfmce._places import Entry
-from cnfmce._settings import Source
+from cnfmce._settings import Reading, Source, as_paths
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +74,16 @@ class Plan:
     def new_ledgers(self) -> list[Ledger]:
         return [Ledger() for _ in self.sources]
 
-    def read(self, ledgers: Sequence[Ledger]) -> Iterator[Batch]:
+    def read(self, ledgers: Sequence[Ledger]) -> Generator[Batch]:
         """Read it all in this process, and check the ledgers at the end."""
         yield from read_splits(self.splits, self.sources, ledgers, self.cut)
         check_ledgers(self.sources, ledgers)
+
+    def batches(self) -> Iterator[Batch]:
+        """As `read`, with a warning of whatever was skipped."""
+        ledgers = self.new_ledgers()
+        yield from self.read(ledgers)
+        warn_of_skipped(self.sources, ledgers)
 
     def check_start(self) -> None:
         """Find what can be found wrong cheaply: all of a small corpus, or an empty source."""
@@ -109,6 +115,12 @@ def check_ledgers(sources: Sequence[Source], ledgers: Sequence[Ledger]) -> None:
         if not ledger.parts:
             cause = "the sample holds no document" if ledger.not_sampled else "it holds no text"
             raise _empty(source, cause)
+
+
+def warn_of_skipped(sources: Sequence[Source], ledgers: Sequence[Ledger]) -> None:
+    for source, ledger in zip(sources, ledgers, strict=True):
+        for line in ledger.skipped():
+            log.warning("%s: %s", source.name, line)
 
 
 def _empty(source: Source, cause: str) -> InputError:
@@ -193,3 +205,9 @@ def split_file(file: CorpusFile, source: int, split_bytes: int, cut: bool) -> It
     for start in range(0, last, split_bytes):
         yield Split(file, source, split_bytes, start, start + split_bytes)
     yield Split(file, source, file.size - last, last)
+
+
+def prepare_each(inputs: Sequence[str], reading: Reading) -> list[Plan]:
+    """A plan of whole documents for each input, for figures that are given input by input."""
+    sources = [Source(name, as_paths(name), reading) for name in dict.fromkeys(inputs)]
+    return [prepare_corpus([source], cut=False) for source in sources]

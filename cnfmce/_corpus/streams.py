@@ -52,7 +52,7 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
             f"{file.place} is not valid {file.encoding} ({reason}): check --encoding"
         ) from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
-        is_system = isinstance(error, OSError) and error.errno or "AWS Error" in str(error)
+        is_system = (isinstance(error, OSError) and error.errno) or "AWS Error" in str(error)
         fault = "cannot be read" if is_system else "is truncated or damaged"
         raise InputError(f"{file.place} {fault}: {error}") from None
 

@@ -74,7 +74,9 @@ def read_arrow(split: Split, ledger: Ledger) -> Iterator[Strings]:
             column.validate()
             size = max(1, BATCH_BYTES * len(column) // max(column.nbytes, 1))
             for start in range(0, len(column), size):
-                yield valid_strings(column.slice(start, size), ledger, split.file.place, row + start)
+                yield valid_strings(
+                    column.slice(start, size), ledger, split.file.place, row + start
+                )
             row += len(column)
 
 

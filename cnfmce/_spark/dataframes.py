@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark import RDD, StorageLevel, TaskContext
 from pyspark.sql import Column, DataFrame, SparkSession, functions
+from pyspark.sql.pandas.functions import pandas_udf
 
 from cnfmce._corpus.fields import text_field
 from cnfmce._corpus.ledger import Ledger
@@ -72,23 +73,15 @@ def _map_batches(mapper: Mapper, source: Source, batches: Any) -> Iterator[Any]:
 
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
-    shared = context_of(SparkSession.active()).broadcast(tokenizer.__getstate__())
+    shared = context_of(SparkSession.active()).broadcast(tokenizer)
     column = functions.col(column) if isinstance(column, str) else column
 
     def encode(texts: pd.Series) -> pd.Series:
         documents = Strings.of([bytes(text or b"") for text in texts])
-        ids, offsets = _tokenizer(shared.value)._encoding.encode_documents(documents)
+        ids, offsets = shared.value._encoding.encode_documents(documents)
         arrays = np.split(ids.take_array().astype(np.int32), offsets[1:-1])
         rows = [None if text is None else array for text, array in zip(texts, arrays, strict=False)]
         return pd.Series(rows, dtype=object)
 
-    encoded: Column = functions.pandas_udf(encode, "array<int>")(column.cast("binary"))  # type: ignore[call-overload]
+    encoded: Column = pandas_udf(encode, "array<int>")(column.cast("binary"))  # type: ignore[call-overload]
     return encoded
-
-
-@lru_cache(maxsize=2)
-def _tokenizer(state: bytes) -> Tokenizer:
-    """Built once in each worker."""
-    tokenizer = Tokenizer.__new__(Tokenizer)
-    tokenizer.__setstate__(state)
-    return tokenizer

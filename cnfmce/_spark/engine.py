@@ -9,17 +9,18 @@ import pickle
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from py4j.protocol import Py4JError
 from pyspark import RDD, SparkContext, SparkFiles
 
 from cnfmce._corpus.ledger import Ledger
 from cnfmce._corpus.model import Batch, Split
-from cnfmce._corpus.plan import Plan, check_ledgers
+from cnfmce._corpus.plan import Plan, check_ledgers, warn_of_skipped
 from cnfmce._corpus.reading import read_splits
 from cnfmce._encoding import Tables
 from cnfmce._engine import Mapper
@@ -56,7 +57,7 @@ class SparkEngine:
 
     def share(self, value: T) -> Callable[[], T]:
         broadcast = self.context.broadcast(value)
-        self._cleanup.callback(broadcast.unpersist)
+        self._cleanup.callback(_release, broadcast)
         return partial(getattr, broadcast, "value")
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
@@ -91,10 +92,11 @@ class SparkEngine:
                     "%s: %s documents, %s bytes",
                     source.name, f"{ledger.documents:,}", f"{ledger.bytes:,}",
                 )  # fmt: skip
-                for line in ledger.skipped():
-                    log.warning("%s: %s", source.name, line)
+            warn_of_skipped(self.sources, ledgers)
         elif [(a.parts, a.bytes) for a in ledgers] != [(b.parts, b.bytes) for b in self.ledgers]:
-            raise CnfmceError("the corpus changed while it was being read: run again once it is still")
+            raise CnfmceError(
+                "the corpus changed while it was being read: run again once it is still"
+            )
         self.ledgers = ledgers
 
 
@@ -105,13 +107,18 @@ def task_count(context: SparkContext, resources: Resources, text_bytes: int) -> 
 
 @contextmanager
 def engine_for_files(plan: Plan, resources: Resources, spark: Any) -> Iterator[SparkEngine]:
-    with spark_context(spark, resources) as context, ExitStack() as cleanup:
+    with spark_context(spark, resources) as context, engine_on(context, plan, resources) as engine:
+        yield engine
 
-        def read(mapper: Mapper) -> "RDD[tuple[int, bytes]]":
-            tasks = plan.tasks(task_count(context, resources, plan.text_bytes))
-            work = partial(_map_splits, mapper, plan.sources, plan.cut)
-            return context.parallelize(list(enumerate(tasks)), len(tasks)).flatMap(work)
 
+@contextmanager
+def engine_on(context: SparkContext, plan: Plan, resources: Resources) -> Iterator[SparkEngine]:
+    def read(mapper: Mapper) -> "RDD[tuple[int, bytes]]":
+        tasks = plan.tasks(task_count(context, resources, plan.text_bytes))
+        work = partial(_map_splits, mapper, plan.sources, plan.cut)
+        return context.parallelize(list(enumerate(tasks)), len(tasks)).flatMap(work)
+
+    with ExitStack() as cleanup:
         yield SparkEngine(context, plan.sources, plan.text_bytes, read, cleanup)
 
 
@@ -145,6 +152,11 @@ def _reduce(
 
     with errors_for_the_driver():
         yield reducer(shard, blobs()), receipts
+
+
+def _release(broadcast: Any) -> None:
+    with suppress(Py4JError, OSError):  # a JVM that is gone has released it
+        broadcast.destroy()
 
 
 def _map_tables(names: Sequence[str]) -> Tables:

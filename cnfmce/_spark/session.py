@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _TASK_ATTEMPTS = 4  # plain local[N] never retries
 _DEFAULTS = {
     "spark.app.name": "cnfmce",
+    "spark.log.level": "ERROR",
     "spark.ui.showConsoleProgress": "false",
     "spark.shuffle.compress": "false",  # the blobs are compressed already
     "spark.broadcast.compress": "false",
@@ -81,7 +82,6 @@ def _start(resources: Resources, *, own_jvm: bool) -> SparkContext:
     context = SparkContext(conf=conf)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, handler)  # pyspark's own calls the JVM from inside a call
-    context.setLogLevel("ERROR")
     return context
 
 
@@ -113,7 +113,9 @@ def _start_failure(error: Exception, output: str) -> CnfmceError:
     text = f"{error}\n{output}"
     if "UnsupportedClassVersionError" in text:
         return CnfmceError("Spark needs Java 17 or later: install it, or set JAVA_HOME to it")
-    causes = [line.strip(": ") for line in text.splitlines() if "Exception" in line or "Error" in line]
+    causes = [
+        line.strip(": ") for line in text.splitlines() if "Exception" in line or "Error" in line
+    ]
     kind = InputError if "master" in text.lower() else CnfmceError
     return kind(f"Spark did not start: {causes[0] if causes else text.strip()[-500:]}")
 

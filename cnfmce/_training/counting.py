@@ -29,7 +29,8 @@ def count_candidates(
     engine: Engine, rules: Rules, ends: Sequence[int], checkpoints: Checkpoints
 ) -> tuple[Candidates, list[dict[str, Any]]]:
     """The top candidates in rank, and a report on each round. `ends` are the buckets' ends."""
-    top, reports = Candidates.none(), []
+    top = Candidates.none()
+    reports: list[dict[str, Any]] = []
     if saved := checkpoints.load("counts"):
         (data, offsets, counts), reports = saved
         top = Candidates(Strings(data, offsets), counts)
@@ -66,7 +67,9 @@ def _count_round(
     while True:
         gate = np.packbits(sketch >= min(least, _MOST_IN_A_COUNTER), bitorder="little")
         mapper = partial(bucket.tally, engine.share(gate), shards)
-        found = engine.run(f"counting {lengths}", mapper, partial(merge_counts, rules, least), shards)
+        found = engine.run(
+            f"counting {lengths}", mapper, partial(merge_counts, rules, least), shards
+        )
         merged = Candidates.join([top, *found]).top(rules.size)
         needed = merged.entry_count(rules.size, shortest)
         if least <= needed:  # so nothing that was left out could have entered

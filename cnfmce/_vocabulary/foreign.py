@@ -17,6 +17,17 @@ _FALLBACK = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 BYTE_CHARACTERS = [chr(256 + _HIDDEN.index(b) if b in _HIDDEN else b) for b in range(256)]
 _CHARACTER_BYTES = {character: byte for byte, character in enumerate(BYTE_CHARACTERS)}
+NEVER_SCORE = -(10**12)  # below that of any spelling in bytes
+
+
+def portable_score(token: int) -> int:
+    """Minus the token's cost. Hugging Face's Unigram adds integers exactly; fractions drift."""
+    return -(2**24 + 2**24 * (token + 100) // (100 * (token + 100100)))
+
+
+def placeholder(token: int) -> str:
+    """A name for an id that text never gets. No byte-level text can hold its space."""
+    return f"<unused {token}>"
 
 
 def parse_tiktoken(data: bytes) -> Vocabulary:
@@ -59,6 +70,8 @@ def _from_huggingface(file: dict[str, Any]) -> Vocabulary:
     for piece, token in pieces:
         if token == model.get("unk_id") or piece == model.get("unk_token"):
             added.setdefault(token, {"content": piece, "special": True})
+        elif byte_level and piece == placeholder(token):
+            slots.put(token, b"", Kind.UNUSED)
         elif token not in added:
             slots.put(token, *_read_piece(piece, byte_level, bool(model.get("byte_fallback"))))
     for token, entry in added.items():
@@ -68,11 +81,10 @@ def _from_huggingface(file: dict[str, Any]) -> Vocabulary:
         else:
             text = text if byte_level else text.replace(_SPACE_MARK, " ")
             slots.put(token, text.encode(), Kind.ORDINARY)
-    # cnfmce's own export records the rules that a tokenizer.json has no place for.
-    rules = model.get("cnfmce", {})
-    for token in rules.get("unused", []):
-        slots.tokens[token], slots.kinds[token] = b"", Kind.UNUSED
-    vocabulary = slots.vocabulary(rules.get("cost", "boundary"), rules.get("max_digits", 3))
+    is_our_export = kind == "Unigram" and all(
+        score in (portable_score(token), NEVER_SCORE) for token, (_, score) in enumerate(vocab)
+    )
+    vocabulary = slots.vocabulary("portable" if is_our_export else "boundary")
     if ignored := set(_step_types(stages[0])) - {"ByteLevel", "Sequence"}:
         _warn_of_normaliser(", ".join(sorted(ignored)))
     return vocabulary

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypedDict, cast, get_origin
+from typing import TypedDict, cast
 
 from cnfmce._errors import InputError
 from cnfmce._places import PathLike, Place, place
@@ -89,11 +89,17 @@ def read_pointer(store: Place) -> Pointer | None:
     file = store / POINTER_FILE
     if not file.exists():
         return None
-    pointer = file.read_json()
+    try:
+        pointer = file.read_json()
+    except (
+        InputError
+    ):  # an object store gives size and bytes in two requests; it may change between
+        pointer = file.read_json()
     fields = pointer if isinstance(pointer, dict) else {}
     if isinstance(found := fields.get("format_version"), int) and found > STORE_FORMAT_VERSION:
         raise InputError(f"{store} has the newer store format {found}: upgrade cnfmce")
-    for name, kind in Pointer.__annotations__.items():
-        if not isinstance(fields.get(name), get_origin(kind) or kind):
+    kinds = {"format_version": int, "version": int, "versions": list, "build_key": str}
+    for name, kind in kinds.items():
+        if not isinstance(fields.get(name), kind):
             raise InputError(f"{file} is damaged: `{name}` is missing or of the wrong type")
     return cast(Pointer, pointer)

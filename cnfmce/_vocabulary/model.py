@@ -114,6 +114,14 @@ class Vocabulary:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    def end_of_text(self, chosen: str | None) -> str | None:
+        """The special token that was chosen to end a document, or else one with a usual name."""
+        if chosen is not None and chosen not in self.special_tokens:
+            known = ", ".join(list(self.special_tokens)[:8]) or "none"
+            raise InputError(f"unknown special token {chosen!r}; this vocabulary has: {known}")
+        usual = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
+        return chosen or next((name for name in usual if name in self.special_tokens), None)
+
     def with_special_tokens(self, special_tokens: SpecialTokens) -> Vocabulary:
         slots = Slots(self.tokens, self.kinds.tolist())
         slots.add_special_tokens(special_tokens)
@@ -156,7 +164,11 @@ class Slots:
         is_pinned = isinstance(special_tokens, Mapping)
         present = {} if is_pinned else {data: token for token, data in enumerate(self.tokens)}
         for name in special_tokens:
-            if not isinstance(name, str) or not name or any("\ud800" <= c <= "\udfff" for c in name):
+            if (
+                not isinstance(name, str)
+                or not name
+                or any("\ud800" <= c <= "\udfff" for c in name)
+            ):
                 raise InputError(f"a special token must be a non-empty string, not {name!r}")
             data = name.encode()
             token = present.get(data, len(self))

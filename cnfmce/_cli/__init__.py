@@ -1,0 +1,89 @@
+"""The command line. Each command imports what it needs, so that `encode` never loads Spark."""
+
+import errno
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from cnfmce._cli import building, coding, demo, reporting, store
+from cnfmce._cli.console import logging_to_stderr
+from cnfmce._errors import CnfmceError, InputError
+from cnfmce._version import __version__
+
+log = logging.getLogger(__name__)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo, building.train, coding.encode, coding.decode, building.scan, reporting.evaluate,
+    reporting.inspect, reporting.diff, coding.export, building.tokenize, store.rebuild,
+    store.versions, store.rollback, building.bundle,
+):  # fmt: skip
+    app.command()(command)
+
+_INTERRUPTED = 130  # Typer's status for it
+_BAD_PATHS = (
+    FileNotFoundError,
+    FileExistsError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cnfmce {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Train and use CNF-MCE tokenizers.
+
+    Exit status: 0 done, 2 bad usage or input, 3 a quality gate refused, 1 anything else.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with logging_to_stderr():
+            sys.exit(_run(arguments))
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        app(arguments, prog_name="cnfmce")
+    except SystemExit as ending:
+        if ending.code != _INTERRUPTED:
+            return int(ending.code or 0)
+        log.error("interrupted; a training run resumes with the same command")
+    except CnfmceError as error:
+        if os.environ.get("CNFMCE_DEBUG"):
+            raise
+        log.error(error)
+        return error.exit_status
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cure = ". The disk is full: free some space and run the same command again" * is_full
+        log.error(f"{where}{error.strerror or error}{cure}")
+        return InputError.exit_status if isinstance(error, _BAD_PATHS) else 1
+    except MemoryError:
+        log.error("out of memory: docs/cluster.md says how much a job needs")
+    return 1

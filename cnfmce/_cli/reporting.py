@@ -1,0 +1,120 @@
+"""evaluate, inspect and diff."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from cnfmce._cli.console import print_json, print_table
+from cnfmce._cli.options import READING, SPARK, AsJson, Inputs, Limit, Vocab, with_settings
+from cnfmce._places import place
+from cnfmce._settings import Settings
+from cnfmce._text import printable
+from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.folder import load_provenance
+from cnfmce._vocabulary.loading import find_file, load_vocabulary
+
+
+@with_settings(SPARK | READING)
+def evaluate(
+    settings: Settings,
+    vocab: Vocab,
+    inputs: Inputs = None,
+    against: Annotated[
+        list[str] | None, Option(metavar="VOCAB", help="A rival. Repeatable.")
+    ] = None,
+    pattern: Annotated[
+        list[str] | None,
+        Option(
+            help="The split pattern, or its file, of each .tiktoken rival that is not OpenAI's."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    html: Annotated[str | None, Option(metavar="FILE", help="Also write a report.")] = None,
+) -> None:
+    """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
+    from cnfmce._evaluate import run_evaluation
+    from cnfmce._evaluation.report import html_report
+
+    evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
+    if as_json:
+        print_json(evaluation.rows())
+    else:
+        for text in evaluation.texts:
+            print(text.title)
+            print_table(evaluation.table_of(text), left=2)
+            print()
+    if html:
+        place(html).write(html_report(evaluation).encode())
+
+
+def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
+    """Show a vocabulary's settings, what it is made of, and the tokens to review."""
+    from cnfmce._evaluation.inspection import inspect_vocabulary
+
+    file = find_file(place(vocab))
+    vocabulary = load_vocabulary(file)
+    found = inspect_vocabulary(vocabulary, load_provenance(file.parent, vocabulary), limit)
+    if as_json:
+        print_json(found)
+        return
+    print(f"{found['vocab_size']:,} tokens, fingerprint {found['fingerprint']}\n\nSettings")
+    for name, value in found["settings"].items():
+        print(printable(f"  {name}: {json.dumps(value, ensure_ascii=False)[:300]}"))
+    for title in ("composition", "scripts"):
+        print(f"\n{title.title()}")
+        counts = list(found[title].items())
+        for name, count in counts[:12]:
+            print(f"  {name:<12}{count:>10,}{count / found['vocab_size']:>8.1%}")
+        if counts[12:]:
+            print(f"  {'others':<12}{sum(count for _, count in counts[12:]):>10,}")
+    for title, entries in found["review"].items():
+        total = found["suspects"].get(title)
+        print(f"\nReview: {title}" + ("" if total is None else f" ({total:,})"))
+        _print_entries(entries)
+
+
+def _print_entries(entries: list[dict[str, Any]]) -> None:
+    if entries:
+        names = sorted(entries[0], key=lambda name: name != "token")
+        cells = [
+            ["" if entry[name] is None else entry[name] for name in names] for entry in entries
+        ]
+        print_table([names, *cells])
+
+
+@with_settings(READING)
+def diff(
+    settings: Settings,
+    old: Annotated[str, Argument(metavar="VOCAB", help="The one before. STORE@3 is version 3.")],
+    new: Annotated[str, Argument(metavar="VOCAB", help="The one after.")],
+    inputs: Inputs = None,
+    limit: Limit = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show the tokens added, removed and renumbered, and what that does to some text."""
+    from cnfmce._corpus.plan import prepare_each
+    from cnfmce._evaluation.comparison import compare_on_text, compare_tokens
+
+    before, after = Tokenizer.load(old), Tokenizer.load(new)
+    found = compare_tokens(before._vocabulary, after._vocabulary, limit)
+    found["inputs"] = [
+        {"input": plan.sources[0].name, **compare_on_text(before, after, plan.batches())}
+        for plan in prepare_each(inputs or [], settings.reading)
+    ]
+    if as_json:
+        print_json(found)
+        return
+    print(", ".join(f"{found[name]:,} {name}" for name in (*found["examples"], "unchanged")))
+    for name, (first, second) in found["rules"].items():
+        print(f"{name}: {first} -> {second}")
+    for name, entries in found["examples"].items():
+        if entries:
+            print(f"\n{name.title()}")
+            _print_entries(entries)
+    for row in found["inputs"]:
+        print(
+            f"\n{printable(row['input'])}: {row['old_bytes_per_token']:.3f} -> "
+            f"{row['new_bytes_per_token']:.3f} bytes per token ({row['change']:+.2%}); "
+            f"{row['cut_differently']:.1%} of {row['bytes']:,} bytes are cut differently"
+        )

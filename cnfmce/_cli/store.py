@@ -1,0 +1,55 @@
+"""rebuild, versions and rollback."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cnfmce._cli.console import print_json, print_table
+from cnfmce._cli.options import POLICY, READING, TRAINING, AsJson, Inputs, StorePath, with_settings
+from cnfmce._places import place
+from cnfmce._settings import Policy, Settings
+from cnfmce._store.versions import Store
+
+
+@with_settings(POLICY | TRAINING | READING)
+def rebuild(
+    settings: Settings,
+    store: StorePath,
+    inputs: Inputs = None,
+    heldout: Annotated[
+        list[str] | None, Option(metavar="INPUT", help="Text for the gate; once for each source.")
+    ] = None,
+    keep_ids: Annotated[
+        bool, Option("--keep-ids", help="Extend the current version, so that no id moves.")
+    ] = False,
+    accept: Annotated[bool, Option("--accept", help="Publish even if the gate objects.")] = False,
+) -> None:
+    """Train if anything changed, and publish if the gate agrees. Prints a JSON summary."""
+    from cnfmce._store.rebuild import Rebuild
+
+    run = Rebuild(Store(place(store)), inputs or [], heldout or [], settings, keep_ids, accept)
+    try:
+        run.run()
+    finally:
+        print(json.dumps(run.summary))
+
+
+def versions(store: StorePath, as_json: AsJson = False) -> None:
+    """List a store's versions."""
+    found = Store(place(store)).versions()
+    if as_json:
+        print_json(found)
+        return
+    names = ["version", "created", "fingerprint", "vocab_size"]
+    rows = [[*(row[name] for name in names), "current" * row["current"]] for row in found]
+    print_table([[*names, ""], *rows], left=3)
+
+
+def rollback(
+    store: StorePath,
+    version: Annotated[int | None, Argument(help="Default: the one before the current.")] = None,
+) -> None:
+    """Make another version current. It stays so until the inputs or settings change."""
+    number = Store(place(store)).rollback(version, Policy().lease_seconds)
+    print(f"version {number} is now current")

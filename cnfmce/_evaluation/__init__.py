@@ -1,0 +1,1 @@
+"""Judging vocabularies: on text, beside each other, and by what they hold. No Spark."""

@@ -1,0 +1,126 @@
+"""Running tokenizers over batches. The results are sums, so any cut of the text gives the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from cnfmce._corpus.model import Batch
+from cnfmce._evaluation.contenders import MCE, Contender
+from cnfmce._evaluation.native import Native
+from cnfmce._strings import Integers, Strings, offsets_of
+from cnfmce._tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Score:
+    """One vocabulary under one encoder."""
+
+    uses: Integers  # by id
+    failures: int = 0  # documents that did not come back as they were
+    agreed_bytes: int = 0  # in tokens that the contender's two encoders cut alike
+
+    def __add__(self, other: Score) -> Score:
+        return Score(
+            self.uses + other.uses,
+            self.failures + other.failures,
+            self.agreed_bytes + other.agreed_bytes,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return int(self.uses.sum())
+
+
+@dataclass(frozen=True)
+class Measurement:
+    documents: int
+    bytes: int
+    characters: int
+    scores: dict[tuple[str, str], Score]  # by the names of the contender and the encoder
+
+    def __add__(self, other: Measurement) -> Measurement:
+        return Measurement(
+            self.documents + other.documents,
+            self.bytes + other.bytes,
+            self.characters + other.characters,
+            {key: score + other.scores[key] for key, score in self.scores.items()},
+        )
+
+
+class Cut(NamedTuple):
+    """The ids of a batch, and where each of its tokens lies in the batch's bytes."""
+
+    ids: Integers
+    starts: Integers
+    stops: Integers
+    failures: int
+
+
+def measure(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Measurement:
+    total = _measure(contenders, Strings.of([]))
+    for batch in batches:
+        total += _measure(contenders, batch.documents)
+    return total
+
+
+def _measure(contenders: Sequence[Contender], documents: Strings) -> Measurement:
+    scores = {}
+    for contender in contenders:
+        cuts = cuts_by_encoder(contender, documents)
+        agreed = agreed_bytes(*cuts.values()) if len(cuts) == 2 else 0
+        for encoder, cut in cuts.items():
+            uses = np.bincount(cut.ids, minlength=len(contender.tokens))
+            scores[contender.name, encoder] = Score(uses, cut.failures, agreed)
+    characters = int(np.count_nonzero(documents.data & 0xC0 != 0x80))
+    return Measurement(len(documents), len(documents.data), characters, scores)
+
+
+def cuts_by_encoder(contender: Contender, documents: Strings) -> dict[str, Cut]:
+    cuts = {}
+    if contender.native:
+        cuts[contender.native.library] = _native_cut(contender.native, contender.tokens, documents)
+    if contender.tokenizer:
+        cuts[MCE] = mce_cut(contender.tokenizer, documents)
+    return cuts
+
+
+def mce_cut(tokenizer: Tokenizer, documents: Strings) -> Cut:
+    found, bounds = tokenizer._encoding.encode_documents(documents)
+    ids = found.take_array().astype(np.int64)
+    offsets = tokenizer._vocabulary.tokens.offsets
+    edges = offsets_of(offsets[ids + 1] - offsets[ids])
+    decoded = Strings(np.frombuffer(tokenizer.decode_bytes(ids), np.uint8), edges[bounds])
+    failures = sum(ours != theirs for ours, theirs in zip(decoded, documents, strict=True))
+    return Cut(ids, edges[:-1], edges[1:], failures)
+
+
+def _native_cut(native: Native, tokens: Strings, documents: Strings) -> Cut:
+    """Spans are laid from each document's end, since an encoder may add a space at its start.
+
+    Where it changes the length in any other way, its tokens get no spans and so agree with none.
+    """
+    texts = [document.decode() for document in documents]
+    encoded = [native.encode(text) for text in texts]
+    failures = sum(native.decode(ids) != text for ids, text in zip(encoded, texts, strict=True))
+    ids = np.fromiter(chain.from_iterable(encoded), np.int64)
+    counts = np.fromiter(map(len, encoded), np.int64)
+    bounds, edges = offsets_of(counts), offsets_of(tokens.offsets[ids + 1] - tokens.offsets[ids])
+    added = np.diff(edges[bounds]) - documents.lengths
+    shifts = np.repeat(documents.offsets[1:] - edges[bounds[1:]], counts)
+    starts = np.maximum(edges[:-1] + shifts, np.repeat(documents.offsets[:-1], counts))
+    is_placed = np.repeat((added == 0) | (added == 1), counts)
+    return Cut(ids, starts[is_placed], (edges[1:] + shifts)[is_placed], failures)
+
+
+def agreed_bytes(first: Cut, second: Cut) -> int:
+    """The bytes that lie in a token with the same start and stop in both cuts."""
+    if not len(second.starts):
+        return 0
+    nearest = np.searchsorted(second.starts, first.starts, "right") - 1
+    same = (second.starts[nearest] == first.starts) & (second.stops[nearest] == first.stops)
+    return int((first.stops - first.starts)[same].sum())

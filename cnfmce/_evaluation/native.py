@@ -1,0 +1,123 @@
+"""Other tokenizers under their own encoders."""
+
+import base64
+import hashlib
+from abc import ABC, abstractmethod
+from functools import cached_property
+from types import FunctionType
+from typing import Any
+
+from cnfmce._errors import InputError, require
+
+_OPENAI = ("o200k_base", "cl100k_base", "p50k_base", "r50k_base")
+
+
+class Native(ABC):
+    """It holds the file's bytes, so that it can be sent to a Spark executor."""
+
+    library: str
+
+    def __init__(self, data: bytes, pattern: str = "") -> None:
+        self._data, self._pattern = data, pattern
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._data, self._pattern)
+
+    @cached_property
+    def model(self) -> Any:
+        library = require(self.library, "rivals", "running a rival under its own encoder")
+        try:
+            return self._open(library)
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise InputError(f"{self.library} cannot open it: {error}") from None
+
+    @abstractmethod
+    def _open(self, library: Any) -> Any: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]:
+        """Without added special tokens. Text that spells one stays text."""
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.model.decode(ids))
+
+    def piece(self, token: int) -> bytes:
+        """Roughly a token's bytes, for a vocabulary that cnfmce cannot import."""
+        return self.decode([token]).encode()
+
+
+class Tiktoken(Native):
+    library = "tiktoken"
+
+    def _open(self, library: Any) -> Any:
+        pairs = (line.split() for line in self._data.splitlines() if line.strip())
+        ranks = {base64.b64decode(token): int(rank) for token, rank in pairs}
+        return library.Encoding(
+            "rival", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={}
+        )
+
+    def size(self) -> int:
+        return int(self.model.n_vocab)
+
+    def encode(self, text: str) -> list[int]:
+        try:
+            ids: list[int] = self.model.encode_ordinary(text)
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
+                raise
+            raise InputError(f"tiktoken fails on the document {text[:40]!r}: {error}") from None
+        return ids
+
+
+class HuggingFace(Native):
+    library = "tokenizers"
+
+    def _open(self, library: Any) -> Any:
+        model = library.Tokenizer.from_str(self._data.decode("utf-8-sig"))
+        model.no_truncation()
+        model.no_padding()
+        model.encode_special_tokens = True
+        return model
+
+    def size(self) -> int:
+        return int(max(self.model.get_vocab().values())) + 1
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.model.encode(text, add_special_tokens=False).ids)
+
+
+class SentencePiece(Native):
+    library = "sentencepiece"
+
+    def _open(self, library: Any) -> Any:
+        return library.SentencePieceProcessor(model_proto=self._data)
+
+    def size(self) -> int:
+        return int(self.model.get_piece_size())
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.model.encode(text))
+
+
+NATIVE_BY_FORMAT: dict[str, type[Native]] = {
+    "tiktoken": Tiktoken,
+    "json": HuggingFace,
+    "model": SentencePiece,
+}
+
+
+def openai_pattern(file_name: str, data: bytes) -> str | None:
+    """tiktoken's own pattern for one of OpenAI's files, known by its hash or its name."""
+    require("tiktoken", "rivals", "running a rival under its own encoder")
+    public = require("tiktoken_ext.openai_public", "rivals", "finding a split pattern")
+    digest = hashlib.sha256(data).hexdigest()
+    for name in _OPENAI:
+        # The function that describes an encoding also downloads it. This copy only notes the hash.
+        names = vars(public) | {"load_tiktoken_bpe": lambda _, expected_hash: expected_hash}
+        described = FunctionType(getattr(public, name).__code__, names)()
+        if described["mergeable_ranks"] == digest or file_name == f"{name}.tiktoken":
+            return str(described["pat_str"])
+    return None

@@ -1,0 +1,1 @@
+"""The version store, and the scheduled rebuild that adds to it."""

@@ -1,0 +1,64 @@
+"""The checks that a rebuilt vocabulary must pass before it becomes current."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cnfmce._corpus.plan import Plan
+from cnfmce._evaluation.contenders import MCE, Contender
+from cnfmce._evaluation.measuring import measure
+from cnfmce._settings import Policy
+from cnfmce._tokenizer import Tokenizer
+
+
+class Build(NamedTuple):
+    tokenizer: Tokenizer
+    manifest: Mapping[str, Any]
+
+
+def measure_heldout(
+    new: Build, current: Build | None, heldout: Sequence[Plan]
+) -> list[dict[str, Any]]:
+    contenders = [Contender("new", new.tokenizer)]
+    contenders += [Contender("current", current.tokenizer)] if current else []
+    figures = []
+    for plan in heldout:
+        measured = measure(contenders, plan.batches())
+        ratios = {
+            name: measured.bytes / score.tokens for (name, _), score in measured.scores.items()
+        }
+        figures.append(
+            {
+                "source": plan.sources[0].name,
+                "bytes": measured.bytes,
+                "bytes_per_token": ratios["new"],
+                "current_bytes_per_token": ratios.get("current"),
+                "failed_round_trips": measured.scores["new", MCE].failures,
+            }
+        )
+    return figures
+
+
+def objections(
+    new: Build, current: Build | None, heldout: Sequence[Mapping[str, Any]], policy: Policy
+) -> Iterator[str]:
+    size, asked = new.tokenizer.vocab_size, new.manifest["settings"]["vocab_size"]
+    if size != asked:
+        yield f"the vocabulary has {size:,} tokens, and the size asked for is {asked:,}"
+    for row in heldout:
+        if failed := row["failed_round_trips"]:
+            yield f"{failed:,} documents of {row['source']} do not round-trip"
+        before, after = row["current_bytes_per_token"], row["bytes_per_token"]
+        if before and after < before * (1 - policy.tolerance):
+            yield (
+                f"compression on {row['source']} fell by {1 - after / before:.2%}, from "
+                f"{before:.3f} to {after:.3f} bytes per token "
+                f"(--tolerance is {policy.tolerance:.2%})"
+            )
+    sizes = {source["name"]: source["bytes"] for source in new.manifest["sources"]}
+    for source in current.manifest["sources"] if current else ():
+        before, after = source["bytes"], sizes.get(source["name"], 0)
+        if after < before * (1 - policy.max_shrink):
+            yield (
+                f"the corpus has shrunk: source {source['name']} went from {before:,} to "
+                f"{after:,} bytes (--max-shrink is {policy.max_shrink:.0%})"
+            )

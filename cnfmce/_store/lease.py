@@ -1,0 +1,131 @@
+"""One writer at a time: a file lock on a disk, and a lease that expires on S3."""
+
+import fcntl
+import json
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from cnfmce._errors import CnfmceError, InputError, require
+from cnfmce._places import LocalPlace, Place, s3_endpoint_and_region
+
+LEASE_FILE = "lease.json"
+Confirm = Callable[[], None]
+
+
+class BusyError(CnfmceError):
+    def __init__(self, store: Place, holder: str) -> None:
+        super().__init__(
+            f"another run is already writing to {store} ({holder}), so this one is not"
+        )
+
+
+def hold_lease(store: Place, seconds: int) -> AbstractContextManager[Confirm]:
+    """Take the store or raise BusyError. Call the result just before publishing anything."""
+    if isinstance(store, LocalPlace):
+        return _file_lock(store)
+    if store.path.startswith("s3://"):
+        return _S3Lease(store, seconds).held()
+    raise InputError(f"a store can only be written on a disk or on S3, not at {store}")
+
+
+def _holder() -> str:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return f"process {os.getpid()} on {socket.gethostname()}, since {now}"
+
+
+@contextmanager
+def _file_lock(store: Place) -> Iterator[Confirm]:
+    """The system drops the lock when its process ends, however that happens."""
+    os.makedirs(store.path, exist_ok=True)
+    with open((store / LEASE_FILE).path, "a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            raise BusyError(store, file.read().strip('"') or "just starting") from None
+        file.truncate(0)
+        file.write(json.dumps(_holder()))
+        file.flush()
+        yield lambda: None
+
+
+class _S3Lease:
+    """An object that is only ever replaced by a conditional write, and renewed by a thread.
+
+    Its age is judged by the server's clock alone.
+    """
+
+    def __init__(self, store: Place, seconds: int) -> None:
+        endpoint, region = s3_endpoint_and_region()
+        boto3 = require("boto3", "s3", "writing to a store on S3")
+        self._client = boto3.client("s3", endpoint_url=endpoint, region_name=region)
+        bucket, _, key = (store / LEASE_FILE).path.removeprefix("s3://").partition("/")
+        self._object = {"Bucket": bucket, "Key": key}
+        self._store, self._seconds, self._holder = store, seconds, _holder()
+        self._tag, self._lock = "", threading.Lock()
+
+    @contextmanager
+    def held(self) -> Iterator[Confirm]:
+        self._take()
+        done = threading.Event()
+        threading.Thread(target=self._keep, args=(done,), daemon=True).start()
+        try:
+            yield self._renew
+        finally:
+            done.set()
+            with suppress(CnfmceError):  # it expires anyway
+                self._seconds = 0
+                self._renew()
+
+    def _call(self, method: str, **arguments: Any) -> Any:
+        """None if the object is missing or the condition does not hold."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            return getattr(self._client, method)(**self._object, **arguments)
+        except (BotoCoreError, ClientError) as error:
+            code = getattr(error, "response", {}).get("Error", {}).get("Code")
+            if code in ("NoSuchKey", "PreconditionFailed", "ConditionalRequestConflict"):
+                return None
+            raise CnfmceError(f"cannot hold the lease on {self._store}: {error}") from None
+
+    def _put(self, **condition: str) -> bool:
+        lease = {"holder": self._holder, "seconds": self._seconds, "nonce": uuid.uuid4().hex}
+        answer = self._call("put_object", Body=json.dumps(lease).encode(), **condition)
+        if answer:
+            self._tag = answer["ETag"]
+        return bool(answer)
+
+    def _take(self) -> None:
+        found = self._call("get_object")
+        if found:
+            try:
+                lease = json.loads(found["Body"].read())
+                holder, seconds = lease["holder"], int(lease["seconds"])
+            except (ValueError, KeyError, TypeError):
+                holder, seconds = "unknown", self._seconds
+            now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
+            left = seconds - (now - found["LastModified"]).total_seconds()
+            if seconds and left > 0:
+                raise BusyError(
+                    self._store, f"{holder}; if it died, its lease ends in {left:.0f} s"
+                )
+        if not self._put(**({"IfMatch": found["ETag"]} if found else {"IfNoneMatch": "*"})):
+            raise BusyError(self._store, "just starting")
+
+    def _renew(self) -> None:
+        with self._lock:
+            if not self._put(IfMatch=self._tag):
+                raise CnfmceError(f"the lease on {self._store} passed to another run")
+
+    def _keep(self, done: threading.Event) -> None:
+        while not done.wait(self._seconds / 3):
+            with suppress(CnfmceError):  # a lease that is really lost shows when it is confirmed
+                self._renew()

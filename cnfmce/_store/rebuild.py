@@ -1,0 +1,160 @@
+"""One unattended rebuild: skip it, or train, gate and publish."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
+from cnfmce._errors import CnfmceError, GateError, InputError
+from cnfmce._settings import Settings, Source, as_paths
+from cnfmce._store.gate import Build, measure_heldout, objections
+from cnfmce._store.lease import BusyError, Confirm, hold_lease
+from cnfmce._store.versions import Store
+from cnfmce._tokenizer import Tokenizer
+from cnfmce._training.checkpoints import clear_checkpoints
+from cnfmce._training.frame import Frame, make_frame
+from cnfmce._training.pipeline import build_key
+from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
+from cnfmce._vocabulary.loading import load_vocabulary, read_pointer
+from cnfmce._vocabulary.model import Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Rebuild:
+    store: Store
+    inputs: Sequence[str]
+    heldout: Sequence[str]
+    settings: Settings
+    keep_ids: bool = False
+    accept: bool = False  # publish whatever the gate says
+    spark: Any = None
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def run(self) -> None:
+        """However it ends, `summary` says how, and so does the store if there is one."""
+        started = time.monotonic()
+        self.summary |= {
+            "status": "failed",
+            "reasons": [],
+            "store": self.store.root.path,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "version": None,
+            "previous_version": None,
+            "fingerprint": None,
+            "heldout": [],
+        }
+        self.store.check_usable()
+        try:
+            self._run()
+        except BaseException as error:
+            if isinstance(error, BusyError):
+                self.summary["status"] = "busy"
+            self.summary["reasons"] = self.summary["reasons"] or [str(error) or repr(error)]
+            raise
+        finally:
+            self.summary["seconds"] = round(time.monotonic() - started, 2)
+            self._record()
+
+    def _record(self) -> None:
+        try:
+            if self.store.root.exists():
+                self.store.record(self.summary)
+        except OSError as error:
+            log.warning("the summary could not be written to the store: %s", error)
+
+    def _run(self) -> None:
+        frame = make_frame(self.settings.recipe)
+        plan = prepare_corpus(self.settings.sources_with(self.inputs), cut=True)
+        heldout = self._heldout_plans()
+        key = build_key(plan.identity, frame, self.keep_ids)
+        with hold_lease(self.store.root, self.settings.policy.lease_seconds) as confirm:
+            pointer, current = read_pointer(self.store.root), None
+            if pointer:
+                version = pointer["version"]
+                current = Build(Tokenizer.load(self.store.root.path), self.store.manifest(version))
+                self.summary |= {"version": version, "previous_version": version}
+                self.summary["fingerprint"] = current.tokenizer.fingerprint
+                if pointer["build_key"] == key:
+                    return self._unchanged("the inputs and settings are unchanged")
+                if self.keep_ids:
+                    recipe = replace(frame.recipe, extend=None, first_new_id=None)
+                    frame = make_frame(recipe, current.tokenizer._vocabulary)
+            vocabulary, provenance = self._candidate(plan, frame)
+            # Files that were only touched must neither add a version nor undo a rollback.
+            if pointer and vocabulary.fingerprint in (
+                self.store.manifest(number)["fingerprint"]
+                for number in (pointer["version"], max(pointer["versions"]))
+            ):
+                self.store.point(pointer["version"], pointer["versions"], key, confirm)
+                self._unchanged("the vocabulary came out as before")
+            else:
+                self._gate(vocabulary, provenance, current, heldout)
+                self._publish(vocabulary, provenance, key, confirm)
+            clear_checkpoints(self.store.rounds)
+        return None
+
+    def _heldout_plans(self) -> list[Plan]:
+        plans = prepare_each(self.heldout, self.settings.reading)
+        for source in self.settings.sources:
+            if source.heldout:
+                text = Source(source.name, as_paths(source.heldout), source.reading)
+                plans.append(prepare_corpus([text], cut=False))
+        if not plans:
+            raise InputError("the gate needs held-out text: give --heldout")
+        return plans
+
+    def _unchanged(self, reason: str) -> None:
+        self.summary["status"] = "unchanged"
+        log.info("%s: version %d stays current", reason, self.summary["version"])
+
+    def _candidate(self, plan: Plan, frame: Frame) -> tuple[Vocabulary, Provenance]:
+        """A candidate that was refused is judged again, not trained again."""
+        key = build_key(plan.identity, frame)
+        with suppress(CnfmceError):
+            vocabulary = load_vocabulary(self.store.refused)
+            provenance = load_provenance(self.store.refused, vocabulary)
+            if provenance.manifest.get("build_key") == key:
+                return vocabulary, provenance
+
+        from cnfmce._spark.training import train_on_files
+
+        resources, rounds = self.settings.resources, self.store.rounds
+        vocabulary, provenance = train_on_files(plan, frame, resources, rounds, self.spark)
+        return vocabulary, replace(provenance, manifest={**provenance.manifest, "build_key": key})
+
+    def _gate(
+        self,
+        vocabulary: Vocabulary,
+        provenance: Provenance,
+        current: Build | None,
+        plans: list[Plan],
+    ) -> None:
+        new = Build(Tokenizer(vocabulary), provenance.manifest)
+        self.summary["heldout"] = figures = measure_heldout(new, current, plans)
+        self.summary["reasons"] = reasons = list(
+            objections(new, current, figures, self.settings.policy)
+        )
+        if reasons and not self.accept:
+            save_folder(self.store.refused, vocabulary, provenance, overwrite=True)
+            clear_checkpoints(self.store.rounds)
+            self.summary |= {"status": "refused", "candidate": self.store.refused.path}
+            raise GateError(
+                f"the gate refused the new vocabulary: {'; '.join(reasons)}.\n"
+                f"It is kept in {self.store.refused}; --accept publishes it anyway"
+            )
+        for reason in reasons:
+            log.warning("accepted although %s", reason)
+
+    def _publish(
+        self, vocabulary: Vocabulary, provenance: Provenance, key: str, confirm: Confirm
+    ) -> None:
+        number = self.store.publish(vocabulary, provenance, key, self.settings.policy.keep, confirm)
+        self.summary |= {"status": "published", "version": number}
+        self.summary["fingerprint"] = vocabulary.fingerprint
+        log.info("version %d is now current", number)
