@@ -14,7 +14,7 @@ kernels = Extension(
     "cnfmce._kernels",
     ["cython_ext/kernels.pyx"],
     depends=sorted(str(part) for part in Path("cython_ext").glob("*.pxi")),
-    extra_compile_args=["-O1" if checked else "-O3", "-g0"],
+    extra_compile_args=["-O1" if checked else "-O3", "-g0", "-fno-tree-slp-vectorize"],
 )
 setup(
     ext_modules=cythonize(

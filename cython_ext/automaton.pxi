@@ -2,28 +2,26 @@
 #
 # A token's row of `edges` lists itself and the tokens of two or more bytes that are its suffixes,
 # longest first and padded by repeating the last, so that costing needs almost no branch. An edge
-# is preference << LENGTH_BITS | (LENGTH_MASK - length): of two equal costs, the longer token is
-# the smaller number.
+# is preference << LENGTH_BITS | (2**LENGTH_BITS - 2 * length). Of two equal costs the longer token
+# is the smaller number, and the low bits are an offset in words into the lattice's cells.
 
 cdef enum:
-    LENGTH_BITS = 12
-    LENGTH_MASK = 4095
+    LENGTH_BITS = 13
+    LENGTH_MASK = 8191
     LONGEST_TOKEN = 2048
     ROW = 8    # words in a row of edges
     MORE = 7   # the last word: the token whose row continues the list, if any
-    LANES = 16
-    SHORTEST_LANE = 24
 
 MAX_TOKEN_BYTES = LONGEST_TOKEN
 
 
 cdef inline uint32_t make_edge(uint64_t token, uint32_t length) noexcept nogil:
     cdef uint64_t preference = ((token + 100) << 24) // (100 * (token + 100100))
-    return <uint32_t>preference << LENGTH_BITS | (LENGTH_MASK - length)
+    return <uint32_t>preference << LENGTH_BITS | (LENGTH_MASK + 1 - 2 * length)
 
 
 cdef inline int edge_length(uint64_t edge) noexcept nogil:
-    return LENGTH_MASK - (edge & LENGTH_MASK)
+    return (LENGTH_MASK + 1 - (edge & LENGTH_MASK)) >> 1
 
 
 cdef inline uint32_t follow(const Node[::1] nodes, uint32_t node, uint8_t byte) noexcept nogil:
@@ -113,67 +111,3 @@ cdef class Automaton:
         self.longest = nodes["depth"].max()
         for byte in range(256):
             self.byte_edges[byte] = edges[ROW * self.nodes[follow(self.nodes, ROOT, byte)].token]
-
-
-cdef uint32_t match(
-    const Node[::1] nodes, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size,
-    uint32_t node, uint32_t[::1] found,
-) noexcept nogil:
-    """Set found[i] to the longest token that ends with text[start + i]. Return the last node.
-
-    Nearly every step misses the cache, so the text is cut into lanes that take turns. Each lane
-    starts at the root and so overlooks tokens that began before it; the lane to its left then
-    runs on until the two agree.
-    """
-    cdef uint32_t last_nodes[LANES]
-    cdef Py_ssize_t lane, at, first, stop, lanes = max(1, min(<Py_ssize_t>LANES, size // SHORTEST_LANE))
-    run_lanes(nodes, text, start, size, lanes, node, found, last_nodes)
-    node = last_nodes[0]
-    for lane in range(1, lanes):
-        first, stop = lane * size // lanes, (lane + 1) * size // lanes
-        for at in range(first, stop):
-            node = follow(nodes, node, text[start + at])
-            if nodes[node].depth <= at + 1 - first:
-                node = last_nodes[lane]
-                break
-            found[at] = nodes[node].token
-    return node
-
-
-cdef struct Lane:
-    uint32_t probe  # the slot to look at next
-    uint32_t fail   # where to go if it holds another node's child
-    uint32_t at
-    uint32_t stop
-
-
-cdef inline void run_lanes(
-    const Node[::1] nodes, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size,
-    Py_ssize_t running, uint32_t first_node, uint32_t[::1] found, uint32_t *last_nodes,
-) noexcept nogil:
-    cdef Lane lanes[LANES]
-    cdef int names[LANES]
-    cdef Py_ssize_t i, at
-    cdef uint32_t node, hit
-    for i in range(running):
-        node, at, names[i] = first_node if i == 0 else <uint32_t>ROOT, i * size // running, i
-        lanes[i] = Lane(
-            nodes[node].base + text[start + at], nodes[node].fail, at, (i + 1) * size // running
-        )
-    while running:
-        i = running
-        while i:
-            i -= 1
-            at = lanes[i].at
-            hit = nodes[lanes[i].probe].label == text[start + at]
-            node = lanes[i].fail ^ (lanes[i].fail ^ lanes[i].probe) & -hit
-            found[at] = nodes[node].token  # written again until the byte is taken
-            at += hit
-            if at == lanes[i].stop:
-                running -= 1
-                last_nodes[names[i]] = node
-                lanes[i], names[i] = lanes[running], names[running]
-                continue
-            lanes[i].at, lanes[i].fail = at, nodes[node].fail
-            lanes[i].probe = nodes[node].base + text[start + at]
-            prefetch(&nodes[lanes[i].probe])

@@ -4,7 +4,8 @@
 # character they may never merge; the rest of that text is then solved twice, from checkpoints.
 
 cdef enum:
-    SPAN = 32 * BLOCK  # the most positions whose steps are held at once
+    SPAN = 128 * BLOCK  # the most positions whose steps are held at once
+    RING = 2 * LONGEST_TOKEN
 
 
 @cython.final
@@ -50,12 +51,12 @@ cdef class Pass:
 
     cdef Py_ssize_t merge_point(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         """The last position that lies on the best paths to all of first..last."""
-        cdef uint8_t on_path[2 * LONGEST_TOKEN]
+        cdef uint8_t on_path[RING]
         cdef Py_ssize_t at
         first = max(first, self.settled)
         memset(on_path, 0, sizeof(on_path))
         for at in range(first, last + 1):
-            on_path[at & LENGTH_MASK] = 1
+            on_path[at & (RING - 1)] = 1
         return self.join_paths(on_path, last + 1 - first, last)
 
     cdef Py_ssize_t join_paths(
@@ -64,12 +65,12 @@ cdef class Pass:
         """Walk back from `at` along the paths marked in a ring until one is left."""
         cdef Py_ssize_t before
         while at > self.settled:
-            if on_path[at & LENGTH_MASK]:
+            if on_path[at & (RING - 1)]:
                 if paths == 1:
                     return at
-                before = at - step_length(self.steps[at - self.settled - 1])
-                paths -= on_path[before & LENGTH_MASK]
-                on_path[at & LENGTH_MASK], on_path[before & LENGTH_MASK] = 0, 1
+                before = at - edge_length(self.steps[at - self.settled - 1])
+                paths -= on_path[before & (RING - 1)]
+                on_path[at & (RING - 1)], on_path[before & (RING - 1)] = 0, 1
             at -= 1
         return self.settled
 
@@ -91,7 +92,7 @@ cdef class Pass:
         cdef int length
         ids.reserve(at - origin)
         while at > origin:
-            token, length = steps[at - origin - 1] >> 32, step_length(steps[at - origin - 1])
+            token, length = steps[at - origin - 1] >> 32, edge_length(steps[at - origin - 1])
             while edge_length(self.automaton.edges[token * ROW]) != length:
                 token = self.automaton.shorter[token]
             ids.items[ids.size] = token
@@ -126,12 +127,12 @@ cdef class Pass:
 
     cdef Py_ssize_t certain_point(self, const uint8_t[::1] text, Py_ssize_t unsure) noexcept nogil:
         """The merge point of the best paths to each start of a token that may reach `unsure`."""
-        cdef uint8_t on_path[2 * LONGEST_TOKEN]
+        cdef uint8_t on_path[RING]
         cdef Py_ssize_t start, paths = 0
         memset(on_path, 0, sizeof(on_path))
         for start in range(max(self.settled, unsure - self.automaton.longest), unsure):
             if may_reach(self.automaton.nodes, text, start, unsure):
-                on_path[start & LENGTH_MASK] = 1
+                on_path[start & (RING - 1)] = 1
                 paths += 1
         return self.join_paths(on_path, paths, unsure - 1)
 

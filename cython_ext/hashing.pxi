@@ -3,8 +3,9 @@
 # It is a polynomial, so the hash of any span follows from two prefix sums. A collision can only
 # make counting do more work: counts are always kept by the bytes themselves.
 
-cdef uint64_t MULTIPLIER = 0x9E3779B97F4A7C15
-cdef uint64_t SCRAMBLER = 0xD6E8FEB86659FD93
+cdef extern from *:
+    const uint64_t MULTIPLIER "0x9E3779B97F4A7C15ULL"
+    const uint64_t SCRAMBLER "0xD6E8FEB86659FD93ULL"
 
 
 cdef inline uint64_t extend_hash(uint64_t prefix, uint8_t byte) noexcept nogil:

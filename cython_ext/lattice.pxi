@@ -1,33 +1,42 @@
 # The dynamic programme of min-cost encoding, one block of text at a time.
 #
 # Costs are kept shifted by LENGTH_BITS, so that one comparison settles cost and tie together.
-# Each position has a code: twice the index of its unit, less one if it starts that unit. Twice
-# the index of a token's last unit, less the code of its start, then picks the penalty.
+# A token's penalty is at 4 * (the units it touches - 1) + 2 * (starts a unit) + (ends a unit) in a
+# table. A position's code, 2 * (starts a unit) - 4 * (its unit's index), is the start's share.
 
 cdef enum:
-    BLOCK = 8192
-    PENALTIES = 2 * LONGEST_TOKEN + 2
+    BLOCK = 2048
+    BETWEEN_TURNS = 6  # positions costed while the matcher waits for memory
     PREFETCH_AHEAD = 12
 
-cdef int64_t BASE_COST = <int64_t>1 << (24 + LENGTH_BITS)
-cdef int64_t STRADDLE_COST = <int64_t>((1 << 24) // 20) << LENGTH_BITS
-cdef int64_t FORBIDDEN = <int64_t>1 << 60
+cdef extern from *:  # Cython has no 64-bit constants of its own
+    const int64_t BASE_COST "(1LL << 24 << 13)"
+    const int64_t STRADDLE_COST "((1LL << 24) / 20 << 13)"
+    const int64_t FORBIDDEN "(1LL << 60)"
+
+cdef struct Cell:
+    int64_t cost
+    int64_t code
+
+CELL = np.dtype([("cost", "i8"), ("code", "i8")])
+
+cdef struct Cursor:  # with the last cells, all that is needed to go on from `at`
+    Py_ssize_t at
+    uint32_t node
+    uint8_t into_character  # the bytes of a character that lie before `at`
+    uint8_t unit_state      # before that character
 
 
 cdef object penalty_table(bint boundary):
-    """Penalties for tokens that end inside a unit, and then for those that end with one."""
-    table = np.zeros((2, PENALTIES), np.int64)
+    table = np.zeros((LONGEST_TOKEN, 4), np.int64)
     if boundary:
-        table[:, 2:4] = STRADDLE_COST
-        table[:, 4:] = FORBIDDEN
-        table[1, 1::2] = 0
+        table[1, :3] = STRADDLE_COST
+        table[2:, :3] = FORBIDDEN
     return table.reshape(-1)
 
 
-cdef struct Cursor:  # with the last costs and codes, all that is needed to go on from `at`
-    Py_ssize_t at
-    uint32_t node
-    uint8_t unit_state
+cdef inline int64_t cost_after(int64_t best) noexcept nogil:
+    return (best & ~<int64_t>LENGTH_MASK) + BASE_COST
 
 
 @cython.final
@@ -38,104 +47,137 @@ cdef class Lattice:
     cdef Units units
     cdef const int64_t[::1] penalties
     cdef Cursor cursor
-    cdef Py_ssize_t reach  # costs[reach] and codes[reach] belong to the cursor's position
-    cdef int64_t[::1] costs, codes
-    cdef uint8_t[::1] marks
-    cdef uint32_t[::1] found
+    cdef Py_ssize_t reach  # cells[reach] belongs to the cursor's position
+    cdef Cell[::1] cells
+    cdef uint8_t[::1] marks, ends
+    # Matching runs a block ahead of costing, so there are two rows of matches that swap roles.
+    cdef uint32_t[:, ::1] found
+    cdef Matcher matcher
+    cdef int row
+    cdef bint is_matching
 
     def __cinit__(self, Automaton automaton not None, Units units not None, penalties not None):
         self.automaton, self.units, self.penalties = automaton, units, penalties
         self.reach = automaton.longest
-        self.costs = np.zeros(self.reach + BLOCK + 1, np.int64)
-        self.codes = np.zeros(self.reach + BLOCK + 1, np.int64)
-        self.marks = np.zeros(BLOCK + 16, np.uint8)
-        self.found = np.zeros(BLOCK + PREFETCH_AHEAD, np.uint32)
+        self.cells = np.zeros(self.reach + BLOCK + 1, CELL)
+        self.marks, self.ends = np.zeros((2, BLOCK + 16), np.uint8)
+        self.found = np.zeros((2, BLOCK + PREFETCH_AHEAD), np.uint32)
 
     cdef void begin(self, Py_ssize_t start) noexcept nogil:
-        self.cursor = Cursor(start, ROOT, AT_START)
-        self.costs[self.reach], self.codes[self.reach] = 0, -1
+        self.cursor, self.is_matching = Cursor(start, ROOT, 0, AT_START), False
+        self.cells[self.reach] = Cell(0, 2)
 
     cdef void advance(
         self, const uint8_t[::1] text, Py_ssize_t end, uint64_t[::1] steps, Py_ssize_t origin
     ) noexcept nogil:
-        """Solve one more block. steps[i] says how best to reach position origin + i + 1."""
+        """Solve one more block.
+
+        steps[i] says how best to reach position origin + i + 1: the longest token that ends there
+        << 32, and in the low bits the length of the best one, as in an edge.
+        """
         cdef Py_ssize_t start = self.cursor.at, size = min(<Py_ssize_t>BLOCK, end - start)
-        self.units.mark(
-            text, start, min(start + size + 2, end), end, self.cursor.unit_state, self.marks
-        )
-        while self.marks[size] & CONTINUES_CHARACTER:
-            size -= 1
-        self.cursor = Cursor(
-            start + size,
-            match(self.automaton.nodes, text, start, size, self.cursor.node, self.found),
-            self.marks[size - 1] & STATE,
-        )
+        if not self.is_matching:
+            self.match_next(text, end)
+        self.find_unit_ends(text, size, end)
+        self.cursor.node = finish_matching(&self.matcher, self.automaton.nodes)
+        self.cursor.at = start + size
+        cdef const uint32_t *found = self.matcher.found
+        self.match_next(text, end)
         relax(
-            self.automaton.edges, self.automaton.byte_edges, self.penalties, text, start, size,
-            self.marks, self.found, self.costs, self.codes, self.reach, steps, start - origin,
+            self.automaton.edges, self.automaton.byte_edges, self.penalties, &text[start], size,
+            found, self.ends, self.cells, self.reach, steps, start - origin, &self.matcher,
         )
         if start + size < end:
             self.slide(size)
 
+    cdef void match_next(self, const uint8_t[::1] text, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t size = min(<Py_ssize_t>BLOCK, end - self.cursor.at)
+        self.is_matching, self.row = size > 0, 1 - self.row
+        if size:
+            start_matching(
+                &self.matcher, &self.automaton.nodes[0], &text[self.cursor.at], size,
+                self.cursor.node, &self.found[self.row, 0],
+            )
+
+    cdef void find_unit_ends(
+        self, const uint8_t[::1] text, Py_ssize_t size, Py_ssize_t end
+    ) noexcept nogil:
+        cdef Py_ssize_t at = self.cursor.at, lag = self.cursor.into_character, last = lag + size
+        self.units.mark(text, at - lag, min(at + size + 2, end), end, self.cursor.unit_state, self.marks)
+        copy_unit_starts(self.marks, lag + 1, size, self.ends)
+        while self.marks[last] & CONTINUES_CHARACTER:
+            last -= 1
+        self.cursor.into_character = lag + size - last
+        self.cursor.unit_state = self.marks[last - 1] & STATE
+
     cdef void slide(self, Py_ssize_t size) noexcept nogil:
-        """Move the last costs to the front, and rebase them so that they never overflow."""
+        """Move the last cells to the front, and rebase their costs so that they never overflow."""
         cdef Py_ssize_t i
-        cdef int64_t cost = self.costs[self.reach + size]
+        cdef int64_t cost = self.cells[self.reach + size].cost
         for i in range(self.reach + 1):
-            self.costs[i], self.codes[i] = self.costs[size + i] - cost, self.codes[size + i]
+            self.cells[i] = Cell(self.cells[size + i].cost - cost, self.cells[size + i].code)
 
     cdef object checkpoint(self):
-        front = slice(self.reach + 1)
-        return self.cursor, self.costs.base[front].copy(), self.codes.base[front].copy()
+        return self.cursor, self.cells.base[:self.reach + 1].copy()
 
     cdef int restore(self, checkpoint) except -1:
-        front = slice(self.reach + 1)
-        self.cursor, self.costs.base[front], self.codes.base[front] = checkpoint
+        self.cursor, self.cells.base[:self.reach + 1] = checkpoint
+        self.is_matching = False
         return 0
 
 
-# A step is the longest token that ends at a position << 32 | the length of the best one.
-cdef inline int step_length(uint64_t step) noexcept nogil:
-    return <uint32_t>step
-
-
-cdef inline int64_t cost_by(
-    uint32_t edge, const int64_t[::1] costs, const int64_t[::1] codes, Py_ssize_t before,
-    const int64_t[::1] penalties, Py_ssize_t penalty,
+cdef inline void copy_unit_starts(
+    const uint8_t[::1] marks, Py_ssize_t first, Py_ssize_t size, uint8_t[::1] flags
 ) noexcept nogil:
-    cdef Py_ssize_t start = before + (edge & LENGTH_MASK)
-    return costs[start] + penalties[penalty - codes[start]] + edge
+    cdef Py_ssize_t i
+    for i in range(size):
+        flags[i] = starts_unit(marks, first + i)
+
+
+cdef inline int64_t cost_by(uint64_t edge, const Cell *window, const int64_t *penalties) noexcept nogil:
+    cdef const Cell *start = <const Cell *>(<const int64_t *>window + (edge & LENGTH_MASK))
+    return start.cost + edge + penalties[start.code]
+
+
+cdef inline int64_t least_cost(
+    const uint32_t *edges, const uint32_t *row, const Cell *window, const int64_t *penalties
+) noexcept nogil:
+    """Over a token and its suffixes. Nine times in ten there are no more than four."""
+    cdef int k
+    cdef int64_t best = cost_by(row[0], window, penalties)
+    for k in range(1, 4):
+        best = min(best, cost_by(row[k], window, penalties))
+    if row[4] == row[3]:
+        return best
+    for k in range(4, MORE):
+        best = min(best, cost_by(row[k], window, penalties))
+    while row[MORE] != NO_TOKEN:
+        row = edges + <size_t>row[MORE] * ROW
+        for k in range(MORE):
+            best = min(best, cost_by(row[k], window, penalties))
+    return best
 
 
 cdef inline void relax(
     const uint32_t[::1] edges, const uint32_t *byte_edges, const int64_t[::1] penalties,
-    const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size, const uint8_t[::1] marks,
-    const uint32_t[::1] found, int64_t[::1] costs, int64_t[::1] codes, Py_ssize_t reach,
-    uint64_t[::1] steps, Py_ssize_t first_step,
+    const uint8_t *text, Py_ssize_t size, const uint32_t *found, const uint8_t[::1] ends,
+    Cell[::1] cells, Py_ssize_t reach, uint64_t[::1] steps, Py_ssize_t first_step, Matcher *ahead,
 ) noexcept nogil:
-    """Find the cheapest last token for each position of a block."""
-    cdef Py_ssize_t i, k, row, before, penalty, ends_unit
-    cdef Py_ssize_t unit = codes[reach] + (codes[reach] & 1)  # twice the current unit's index
-    cdef int64_t best, cost = costs[reach], base = BASE_COST
-    cdef uint32_t no_token = NO_TOKEN
-    for i in range(size):
-        prefetch(&edges[<Py_ssize_t>found[i + PREFETCH_AHEAD] * ROW])
-        ends_unit = starts_unit(marks, i + 1)
-        before, penalty = reach + i + 1 - LENGTH_MASK, unit + ends_unit * PENALTIES
-        row = <Py_ssize_t>found[i] * ROW
-        best = FORBIDDEN
-        while True:
-            for k in range(4):
-                best = min(best, cost_by(edges[row + k], costs, codes, before, penalties, penalty))
-            if edges[row + 4] == edges[row + 3]:
-                break
-            for k in range(4, MORE):
-                best = min(best, cost_by(edges[row + k], costs, codes, before, penalties, penalty))
-            if edges[row + MORE] == no_token:
-                break
-            row = <Py_ssize_t>edges[row + MORE] * ROW
-        best = min(best, cost + byte_edges[text[start + i]])
-        cost = (best & ~<int64_t>LENGTH_MASK) + base
-        unit += 2 * ends_unit
-        costs[reach + i + 1], codes[reach + i + 1] = cost, unit - ends_unit
-        steps[first_step + i] = <uint64_t>found[i] << 32 | edge_length(best)
+    """Find the cheapest last token for each position of a block, while matching the next."""
+    cdef Py_ssize_t i, turn, first
+    cdef Cell *cell
+    cdef int64_t best, ends_unit, cost = cells[reach].cost, unit = -(cells[reach].code & ~3)
+    for turn in range((size + BETWEEN_TURNS - 1) // BETWEEN_TURNS):
+        first = turn * BETWEEN_TURNS
+        take_turns(ahead)
+        for i in range(first, min(first + BETWEEN_TURNS, size)):
+            prefetch(&edges[<size_t>found[i + PREFETCH_AHEAD] * ROW])
+            cell, ends_unit = &cells[reach + i + 1], ends[i]
+            best = least_cost(
+                &edges[0], &edges[<size_t>found[i] * ROW], cell - (LENGTH_MASK + 1) // 2,
+                &penalties[0] + (unit + ends_unit),
+            )
+            best = min(best, cost + byte_edges[text[i]])
+            cost, unit = cost_after(best), unit + 4 * ends_unit
+            cell.cost, cell.code = cost, 2 * ends_unit - unit
+            steps[first_step + i] = <uint64_t>found[i] << 32 | <uint32_t>best

@@ -110,7 +110,7 @@ cdef class Speller:
         cdef int64_t cost, best
         cdef uint32_t token, edge, node = ROOT
         self.encoder.units.mark(self.data, start, start + size, start + size, AT_START, marks)
-        table[0, 0], table[0, 1] = 0, -1
+        table[0, 0], table[0, 1] = 0, 2
         for at in range(1, size + 1):
             node = follow(self.nodes, node, self.data[start + at - 1])
             ends_unit, best, token = starts_unit(marks, at), FORBIDDEN, self.nodes[node].token
@@ -118,13 +118,13 @@ cdef class Speller:
                 edge = self.links[token].edge
                 if edge and edge_length(edge) < size:
                     before = at - edge_length(edge)
-                    cost = self.penalties[unit + ends_unit * PENALTIES - table[before, 1]]
+                    cost = self.penalties[unit + ends_unit + table[before, 1]]
                     cost += table[before, 0] + edge
                     if cost < best:
                         best, table[at, 2] = cost, token
                 token = self.links[token].shorter
-            unit += 2 * ends_unit
-            table[at, 0], table[at, 1] = (best & ~<int64_t>LENGTH_MASK) + BASE_COST, unit - ends_unit
+            unit += 4 * ends_unit
+            table[at, 0], table[at, 1] = cost_after(best), 2 * ends_unit - unit
         while size:
             self.spellings[start + count] = table[size, 2]
             size -= edge_length(self.links[table[size, 2]].edge)

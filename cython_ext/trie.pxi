@@ -16,11 +16,12 @@ NODE = np.dtype(
 
 cdef enum:
     ROOT = 0
+    NO_BASE = 0
     NO_LABEL = 256
     LOOK_BACK = 768  # free slots further than this behind the last used one are given up
 
-cdef uint32_t NO_TOKEN = 0xFFFFFFFF
-cdef uint32_t NO_BASE = 0
+cdef extern from *:
+    const uint32_t NO_TOKEN "UINT32_MAX"
 
 
 cdef inline uint64_t bits_from(const uint64_t[::1] bits, Py_ssize_t at) noexcept nogil:

@@ -66,6 +66,12 @@ cdef inline int read_character(
     return size
 
 
+cdef inline bint is_ascii(const uint8_t *eight) noexcept nogil:
+    cdef uint64_t word = 0
+    memcpy(&word, eight, 8)
+    return word & 0x8080808080808080ULL == 0
+
+
 cdef inline bint starts_unit(const uint8_t[::1] marks, Py_ssize_t at) noexcept nogil:
     return (marks[at] >> 6 | marks[at + 1] >> 7) & 1
 
@@ -98,6 +104,12 @@ cdef class Units:
         cdef uint32_t code = 0
         cdef int i, size
         while at < stop:
+            if at + 8 <= stop and is_ascii(&text[at]):
+                for i in range(8):
+                    state = self.ascii_rows[text[at + i]] >> (state & 63)
+                    marks[at - start + i] = <uint8_t>state
+                at += 8
+                continue
             if text[at] < 128:
                 state = self.ascii_rows[text[at]] >> (state & 63)
                 marks[at - start] = <uint8_t>state
