@@ -110,6 +110,13 @@ class Place(ABC):
     def remove(self) -> None:
         """Remove a file, or a folder with all in it, if it is there."""
 
+    def names_in_output(self) -> set[str]:
+        """What a folder holds before it is written. A place that cannot be one is refused."""
+        entry = self.entry()
+        if entry and not entry.is_folder:
+            raise InputError(f"{self} is a file: name a folder")
+        return {child.place.name for child in self.children()}
+
     def real(self) -> Place:
         """The one name that all links to this place share."""
         return self
@@ -131,6 +138,13 @@ class LocalPlace(Place):
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb")
+
+    def names_in_output(self) -> set[str]:
+        if not self.exists():
+            self.parent.names_in_output()
+        elif os.path.isdir(self.path) and not os.access(self.path, os.W_OK):
+            raise InputError(f"{self} cannot be written to: name another folder")
+        return super().names_in_output()
 
     def real(self) -> Place:
         return LocalPlace(os.path.realpath(self.path))

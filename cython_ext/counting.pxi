@@ -221,15 +221,22 @@ cdef class SpanFinder:
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t count, Py_ssize_t fewest_atoms,
         uint64_t tally,
     ) except -1 nogil:
-        cdef Py_ssize_t atom, first, low, high, stop, floor = 0
+        cdef Py_ssize_t first, low, high, stop, repeats, atom = 0, floor = 0
+        cdef uint64_t times
         cdef int queued = 0
-        for atom in range(1, count + 1):
+        while atom < count:
+            atom += 1
             stop, floor = self.atoms[atom], max(floor, self.floors[atom])
             low = max(floor, self.next_atoms[max(stop - self.longest, 0)])
             high = min(atom + 1 - fewest_atoms, self.next_atoms[max(stop - self.shortest + 1, 0)])
+            times = tally
+            if atom & 63 == 0 and floor < low < high:
+                repeats = self.repeats_after(text, start, low - 1, atom, count)
+                times = (tally >> 1) * (1 + repeats) << 1 | tally & 1 | (repeats > 0)
+                atom += repeats
             for first in range(low, high):
                 self.queue[queued] = Span(
-                    self.hash_of(self.atoms[first], stop), tally, start + self.atoms[first],
+                    self.hash_of(self.atoms[first], stop), times, start + self.atoms[first],
                     stop - self.atoms[first],
                 )
                 queued += 1
@@ -238,6 +245,25 @@ cdef class SpanFinder:
                     self.spans_found, queued = self.spans_found + queued, 0
         self.spans_found += queued
         return self.sink.take(text, self.queue, queued)
+
+    cdef Py_ssize_t repeats_after(
+        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t first, Py_ssize_t stop,
+        Py_ssize_t count,
+    ) noexcept nogil:
+        """If the atoms from `first` up to `stop` are all alike, how many more follow.
+
+        Each of those ends the very same candidates, so a long run is counted in one step.
+        """
+        cdef Py_ssize_t atom = first + 1, size = self.atoms[atom] - self.atoms[first]
+        cdef const uint8_t *model = &text[start + self.atoms[first]]
+        while (
+            atom < count
+            and self.floors[atom + 1] == 0
+            and self.atoms[atom + 1] - self.atoms[atom] == size
+            and memcmp(model, &text[start + self.atoms[atom]], size) == 0
+        ):
+            atom += 1
+        return max(atom - stop, 0)
 
 
 cdef inline Py_ssize_t index_atoms(

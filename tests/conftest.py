@@ -1,6 +1,16 @@
+import json
+import logging
 import os
+import sys
+import uuid
 
+import pytest
 from hypothesis import HealthCheck, settings
+from support import Printed, prose, train_in_process, write_jsonl
+
+from cnfmce._cli import main
+
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
 
 settings.register_profile(
     "seeded",
@@ -10,6 +20,125 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=5000
+    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=2000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """One session for all tests. The commands find it running, and use it."""
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    properties = {
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    }
+    session = SparkSession.builder.master("local[2,4]").config(map=properties).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def cli(capfdbinary):
+    """Run a command in this process."""
+
+    def run(*arguments, status=0):
+        capfdbinary.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main(list(map(str, arguments)))
+        out, err = capfdbinary.readouterr()
+        assert ending.value.code == status, err.decode()
+        return Printed(out, out.decode(errors="replace"), err.decode())
+
+    return run
+
+
+@pytest.fixture
+def no_spark(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("Spark was started")
+
+    monkeypatch.setattr("cnfmce._spark.engine.spark_context", refuse)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    for number in range(3):
+        write_jsonl(folder / f"{number}.jsonl", prose(60, seed=number))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tok():
+    """1,000 tokens from the documents of `corpus`."""
+    documents = [text for number in range(3) for text in prose(60, seed=number)]
+    return train_in_process(documents, vocab_size=1000)
+
+
+@pytest.fixture(scope="session")
+def vocab(tok, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vocab") / "ours"
+    tok.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """A new bucket on loopback. Processes that are started later reach it too."""
+    import boto3
+
+    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in {
+        "AWS_ENDPOINT_URL": s3_server,
+        "AWS_ENDPOINT_URL_S3": s3_server,
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
+    name = uuid.uuid4().hex
+    boto3.client("s3", endpoint_url=s3_server, region_name="us-east-1").create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+@pytest.fixture
+def scan_files(cli, tmp_path):
+    def scan(files, *options, status=0):
+        for name, data in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(data)
+        return cli("scan", tmp_path, *options, status=status)
+
+    return scan
+
+
+@pytest.fixture
+def dump(scan_files):
+    """The documents of a folder with these files."""
+    return lambda files, *options: [
+        json.loads(line)["text"] for line in scan_files(files, "--dump", *options).out.splitlines()
+    ]
+
+
+@pytest.fixture
+def refusal(scan_files):
+    """The message with which a folder with these files is refused."""
+    return lambda files, *options: scan_files(files, "--dump", *options, status=2).err

@@ -1,5 +1,6 @@
 """The kernels against the plain-Python reference."""
 
+import os
 import random
 from contextlib import suppress
 from itertools import pairwise
@@ -14,6 +15,8 @@ from reference import BYTES
 from strategies import FRAGMENTS, any_bytes, costs, digit_rules, texts, vocabularies
 
 from cnfmce import Tokenizer, _kernels
+from cnfmce._encoding import build_tables
+from cnfmce._strings import Strings
 from cnfmce._unicode import CURRENT_VERSION, units_for
 
 
@@ -103,6 +106,16 @@ def test_counters_add_up_past_32_bits_or_saturate():
         for _ in range(2):
             _kernels.add_counters(_kernels.pack_counters(np.array([2**31, 1], dtype)), totals)
         assert totals.tolist() == [expected, 2]
+
+
+@pytest.mark.skipif(os.environ.get("CNFMCE_CHECKED") != "1", reason="for the checked build")
+def test_the_checked_build_checks_bounds():
+    nodes, edges, shorter = build_tables(Strings.of([*BYTES, b"abc", b"cd"]), np.arange(258))
+    automaton = _kernels.Automaton(nodes, edges, shorter[:1])
+    with pytest.raises(IndexError):
+        _kernels.Encoder(automaton, units_for(CURRENT_VERSION, 3), True).encode(
+            b"abcd"
+        )  # ends with d, not cd
 
 
 numbers = st.lists(st.integers(-3, 70) | st.integers(-(2**63), 2**63 - 1), max_size=6)

@@ -30,10 +30,7 @@ _PROBE = "It was 1600 B.C.,  naïve 好 😀\r\n\tof them\0 aaaaa        "
 def export_huggingface(
     vocabulary: Vocabulary, folder: Place, eos: str | None, overwrite: bool
 ) -> None:
-    entry = folder.entry()
-    if entry and not entry.is_folder:
-        raise InputError(f"{folder} is a file: name a folder")
-    present = {child.place.name for child in folder.children()}
+    present = folder.names_in_output()
     if present and not overwrite:
         raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
     contents = _files(vocabulary, vocabulary.end_of_text(eos))

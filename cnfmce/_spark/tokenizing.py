@@ -97,13 +97,9 @@ def _is_shard(name: str) -> bool:
 
 
 def _check_output(output: Place, plan: Plan, overwrite: bool) -> None:
-    entry = output.entry()
-    if entry and not entry.is_folder:
-        raise InputError(f"{output} is a file: name a folder")
-    folder = output.real()
+    names, folder = output.names_in_output(), output.real()
     if any(file.place.real().parent == folder for files in plan.files for file in files):
         raise InputError(f"{output} holds input files: write the shards to another folder")
-    names = [child.place.name for child in output.children()]
     if MANIFEST_FILE in names and "shards" not in (output / MANIFEST_FILE).read_json():
         raise InputError(f"{output} holds another kind of {MANIFEST_FILE}: name another folder")
     if not overwrite and not all(_is_shard(name) or name.startswith(".") for name in names):

@@ -49,8 +49,10 @@ class Rebuild:
             "fingerprint": None,
             "heldout": [],
         }
-        self.store.check_usable()
+        is_a_store = False
         try:
+            self.store.check_usable()
+            is_a_store = True
             self._run()
         except BaseException as error:
             if isinstance(error, BusyError):
@@ -59,7 +61,8 @@ class Rebuild:
             raise
         finally:
             self.summary["seconds"] = round(time.monotonic() - started, 2)
-            self._record()
+            if is_a_store:
+                self._record()
 
     def _record(self) -> None:
         try:

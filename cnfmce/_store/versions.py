@@ -42,11 +42,8 @@ class Store:
         return self.root / ".rounds"
 
     def check_usable(self) -> None:
-        entry = self.root.entry()
-        if entry is None or (entry.is_folder and read_pointer(self.root)):
-            return
-        names = {child.place.name for child in self.root.children()}
-        if not entry.is_folder or any(name[0] != "." for name in names - _OWN_NAMES):
+        foreign = [name for name in self.root.names_in_output() - _OWN_NAMES if name[0] != "."]
+        if foreign and not read_pointer(self.root):
             raise InputError(f"{self.root} is neither a version store nor empty: name another")
 
     def pointer(self) -> Pointer:

@@ -31,12 +31,7 @@ class Provenance:
 
 def check_writable(folder: Place, *, overwrite: bool) -> None:
     """Refuse a place that holds something, before any work is spent on what would go there."""
-    entry = folder.entry()
-    if entry is None:
-        return
-    if not entry.is_folder:
-        raise InputError(f"{folder} is a file: name a folder")
-    names = {child.place.name for child in folder.children()}
+    names = folder.names_in_output()
     if POINTER_FILE in names:
         raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
     if overwrite:

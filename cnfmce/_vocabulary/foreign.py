@@ -134,7 +134,7 @@ def parse_sentencepiece(data: bytes) -> Vocabulary:
         raise InputError(f"the file is damaged, or not a SentencePiece model ({error})") from None
     vocabulary = slots.vocabulary()
     probe = "\uff21  b\n"
-    if model.normalize(probe).replace(_SPACE_MARK, " ") != probe:
+    if model.normalize(probe).replace(_SPACE_MARK, " ").removeprefix(" ") != probe:
         _warn_of_normaliser("SentencePiece's")
     return vocabulary
 

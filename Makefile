@@ -1,0 +1,48 @@
+# `make demo` and `make test` work on a fresh clone. docs/development.md lists the rest.
+
+VENV ?= .venv
+EXTRAS ?= test
+BIN := $(abspath $(VENV))/bin
+SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*)
+KERNEL_TESTS := $(addprefix tests/test_,kernels.py counting.py training.py tokenizer.py)
+# Builds a copy of the package into a folder, with the kernels compiled as the environment says.
+BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
+
+.PHONY: demo install test lint test-environments fuzz prerequisites
+
+demo: install
+	$(BIN)/cnfmce demo
+	@echo "First run: source $(VENV)/bin/activate"
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
+	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(BIN)/pytest --quiet --numprocesses 2 $(KERNEL_TESTS)
+
+lint: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-environments: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/pytest -m environments
+
+# Needs GCC on Linux. Python itself is not instrumented, so the runtime is loaded first.
+fuzz: $(VENV)/.installed-$(EXTRAS)
+	CFLAGS="-fsanitize=address" LDFLAGS="-fsanitize=address" $(call BUILD_INTO,build/sanitized)
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=build/sanitized \
+	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest --quiet --capture=sys $(KERNEL_TESTS) tests/test_vocabulary.py
+
+prerequisites:
+	@sh scripts/prerequisites.sh $(VENV)
+
+$(VENV)/.installed: $(SOURCES) | prerequisites
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-%: $(SOURCES) | prerequisites
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@ $(VENV)/.installed

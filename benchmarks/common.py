@@ -1,0 +1,111 @@
+"""What the benchmarks share: arguments, corpus folders, cached vocabularies and measuring."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+import cnfmce
+from cnfmce._corpus.plan import plan_corpus
+from cnfmce._settings import Source
+
+KINDS = ("en", "zh", "code", "math", "multi", "academic")
+CNFMCE = (sys.executable, "-m", "cnfmce")
+
+
+def parser(description: str | None, *, vocabs: bool = False) -> argparse.ArgumentParser:
+    found = argparse.ArgumentParser(description=description)
+    found.add_argument("corpus", type=Path, help="a folder with train/KIND and heldout/KIND")
+    if vocabs:
+        found.add_argument("vocabs", type=Path, help="a folder with the rivals' .tiktoken files")
+    found.add_argument(
+        "--work",
+        type=Path,
+        default=Path("build/benchmarks"),
+        help="where vocabularies are kept between runs; empty it when code or corpus change",
+    )
+    return found
+
+
+def qwen(vocabs: Path) -> tuple[Path, str]:
+    return vocabs / "qwen3_5_248k.tiktoken", str(vocabs / "qwen3_5_248k.pattern.txt")
+
+
+def documents(folder: Path, sample: float = 1.0) -> list[str]:
+    plan = plan_corpus([Source("text", (str(folder),), sample=sample)], cut=False)
+    return [text.decode() for batch in plan.batches() for text in batch.documents]
+
+
+def size_of(texts: Iterable[str]) -> int:
+    return sum(len(text.encode()) for text in texts)
+
+
+def sample_for(folder: Path, megabytes: float) -> float:
+    """The share of a corpus that holds about this much text."""
+    plan = plan_corpus([Source("text", (str(folder),))], cut=False)
+    return min(1.0, round(megabytes * 1e6 / plan.text_bytes, 3))
+
+
+def trained(
+    work: Path, folder: Path, vocab_size: int, sample: float = 1.0, **settings: Any
+) -> Path:
+    """Our vocabulary for a corpus, which is trained unless it is in `work` already."""
+    words = (f"{name}={Path(str(value)).name}" for name, value in sorted(settings.items()))
+    output = work / "-".join([folder.name, str(vocab_size), f"{sample:g}", *words])
+    if not output.exists():
+        source = {"name": folder.name, "paths": [folder], "sample": sample}
+        cnfmce.train(vocab_size=vocab_size, output=output, sources=[source], **settings)
+    return output
+
+
+def figures(vocab: Path, heldout: Path) -> dict[str, Any]:
+    return cnfmce.evaluate(vocab, heldout).iloc[0].to_dict()
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row as soon as it is known. Floats get three decimals."""
+    print(f"\n| {' | '.join(headings)} |\n|---{'|--:' * (len(headings) - 1)}|", flush=True)
+    for row in rows:
+        cells = (
+            f"{cell:.3f}" if isinstance(cell, float) else f"{cell:,}" if type(cell) is int else cell
+            for cell in row
+        )
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mb: dict[str, int]  # resident: of all processes together, and the largest of each kind
+    output: str
+
+
+def run_measured(command: Sequence[object]) -> Run:
+    """Run a command to its end, sampling the memory of every process under it."""
+    peaks: dict[str, int] = defaultdict(int)
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                sizes = {member: member.memory_info().rss >> 20 for member in family}
+                peaks["all"] = max(peaks["all"], sum(sizes.values()))
+                for member, size in sizes.items():
+                    kind = "JVM" if member.name() == "java" else "worker"
+                    kind = "driver" if member == process else kind
+                    peaks[kind] = max(peaks[kind], size)
+            time.sleep(0.2)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        text = output.read()
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{text}")
+    return Run(seconds, peaks, text)
