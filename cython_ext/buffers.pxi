@@ -46,6 +46,12 @@ cdef class Ids:
         self.items, self.capacity = <uint32_t *>items, capacity
         return 0
 
+    cdef int push(self, uint32_t token) except -1 nogil:
+        self.reserve(1)
+        self.items[self.size] = token
+        self.size += 1
+        return 0
+
     cdef void reverse_from(self, Py_ssize_t first) noexcept nogil:
         cdef Py_ssize_t last = self.size - 1
         while first < last:

@@ -198,9 +198,7 @@ cdef class Encoder:
             for i in range(count):
                 work.encode(data, starts[i], stops[i], ids)
                 if separators[i] >= 0:
-                    ids.reserve(1)
-                    ids.items[ids.size] = <uint32_t>separators[i]
-                    ids.size += 1
+                    ids.push(<uint32_t>separators[i])
                 cuts[i + 1] = ids.size
         self.idle.append(work)
         return ids, cuts.base

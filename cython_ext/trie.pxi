@@ -1,7 +1,8 @@
 # A double-array trie: the child of a node for byte c lies at the node's base + c.
 #
 # No two nodes share a base, so a slot's label is enough to tell whose child it is. Nodes are
-# placed depth first, which keeps the tail of a token within few cache lines.
+# placed depth first, which keeps the tail of a token within few cache lines, and in tiers by how
+# often they are likely to be visited, which keeps the busy ones within few pages.
 
 cdef struct Node:
     uint32_t base
@@ -13,6 +14,8 @@ cdef struct Node:
 NODE = np.dtype(
     [("base", "u4"), ("fail", "u4"), ("token", "u4"), ("label", "u2"), ("depth", "u2")]
 )
+
+TIERS = (1e-3, 4e-5, 0)  # the least heat of each
 
 cdef enum:
     ROOT = 0
@@ -43,6 +46,8 @@ cdef class TrieBuilder:
     cdef uint32_t[::1] parents
     cdef uint64_t[::1] used_slots, used_bases
     cdef Py_ssize_t size, first_free
+    cdef Ids deferred  # (node, low, high) of the subtrees that are left to a colder tier
+    cdef double least_heat
 
     def __cinit__(self, data, offsets, order):
         self.data, self.offsets = data, offsets
@@ -53,8 +58,26 @@ cdef class TrieBuilder:
         self.size = self.first_free = 1
         self.grow(4096 + 4 * len(order))
         self.nodes[ROOT] = Node(NO_BASE, ROOT, NO_TOKEN, NO_LABEL, 0)
+        subtrees = np.array([ROOT, 0, len(order)], np.uint32)
+        for self.least_heat in TIERS:
+            self.deferred = Ids()
+            self.add_subtrees(subtrees)
+            subtrees = self.deferred.take_array()
+
+    cdef int add_subtrees(self, const uint32_t[::1] subtrees) except -1:
+        cdef Py_ssize_t i
         with nogil:
-            self.add_children(ROOT, 0, self.keys.shape[0])
+            for i in range(0, subtrees.shape[0], 3):
+                self.add_children(subtrees[i], subtrees[i + 1], subtrees[i + 2])
+        return 0
+
+    cdef bint is_cold(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+        """Vocabularies list common tokens first, so Zipf's law estimates a subtree's traffic."""
+        cdef double heat = 0
+        while low < high and heat < self.least_heat:
+            heat += 1.0 / (<uint32_t>self.keys[low] + 1)
+            low += 1
+        return heat < self.least_heat
 
     cdef int grow(self, Py_ssize_t slots) except -1:
         if slots >= 1 << 32:
@@ -142,6 +165,10 @@ cdef class TrieBuilder:
         """Build all below `node`, which is the prefix of the tokens keys[low:high]."""
         cdef Py_ssize_t stop
         cdef uint64_t label
+        if self.is_cold(low, high):
+            self.deferred.push(node)
+            self.deferred.push(low)
+            return self.deferred.push(high)
         self.sort_by_byte(low, high, self.nodes[node].depth)
         if self.keys[low] >> 32 == 0:
             self.nodes[node].token = <uint32_t>self.keys[low]

@@ -12,15 +12,17 @@ from cnfmce._strings import Strings
 
 STEP = 1 << 19
 LARGEST_PART = 2 * STEP
-_PLACES = [re.compile(rb"[\r\n]+()"), re.compile(rb"() "), re.compile(rb"()[^\x80-\xbf]")]
+_LINE_BREAKS = re.compile(rb"[\r\n]*")
+_REST_OF_CHARACTER = re.compile(rb"[\x80-\xbf]*")
 
 
 def cut_in(block: bytes) -> int:
     """After the first line break, or else before the first space, or else at a character."""
-    for pattern in _PLACES:
-        if found := pattern.search(block):
-            return found.start(1)
-    return len(block)
+    breaks = [at for at in (block.find(b"\n"), block.find(b"\r")) if at >= 0]
+    if not breaks and (space := block.find(b" ")) >= 0:
+        return space
+    found = _LINE_BREAKS.match(block, min(breaks)) if breaks else _REST_OF_CHARACTER.match(block)
+    return found.end() if found else 0
 
 
 def cut_documents(documents: Strings) -> Strings:

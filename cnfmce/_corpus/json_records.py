@@ -23,7 +23,7 @@ from cnfmce._text import to_bytes
 
 _DECODER = json.JSONDecoder(parse_int=float)  # Python refuses very long integers
 _SPACE = re.compile(r"[ \t\r\n]*")
-_DEEP = re.compile(rb'\[{200}|(?:\{"[^"]{0,8}": ?){200}')
+_DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){200}')
 _PROBED_RECORDS = 200
 
 
@@ -102,7 +102,7 @@ def _parse_natively(chunk: Chunk) -> Strings | None:
 
 
 def _may_be_deep(data: bytes) -> bool:
-    return b"[" * 200 in data or ((b':{"' in data or b': {"' in data) and bool(_DEEP.search(data)))
+    return b"[" * 200 in data or bool(_DEEP_OBJECTS.search(data))
 
 
 def _parse_lines(chunk: Chunk, ledger: Ledger) -> Iterator[tuple[object, Any]]:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,16 +42,25 @@ _LOCAL = {
 @contextmanager
 def spark_context(spark: Any, resources: Resources) -> Iterator[SparkContext]:
     """A context that was running before stays running. One that is started here is stopped."""
+    try:
+        with _choose_context(spark, resources) as context:
+            yield context
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause := cause and cause.__context__:
+            if isinstance(cause, KeyboardInterrupt):  # py4j reports Ctrl-C as a network error
+                raise KeyboardInterrupt from None
+        raise
+
+
+def _choose_context(spark: Any, resources: Resources) -> AbstractContextManager[SparkContext]:
     if spark is not None:
-        yield context_of(spark)
-    elif SparkContext._active_spark_context is not None:
-        yield SparkContext._active_spark_context
-    elif "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None:
-        with _start(resources, own_jvm=False) as context:
-            yield context
-    else:
-        with _own_jvm(resources) as context:
-            yield context
+        return nullcontext(context_of(spark))
+    if SparkContext._active_spark_context is not None:
+        return nullcontext(SparkContext._active_spark_context)
+    if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None:
+        return _start(resources, own_jvm=False)
+    return _own_jvm(resources)
 
 
 def context_of(spark: Any) -> SparkContext:
