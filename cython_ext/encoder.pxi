@@ -4,7 +4,7 @@
 # character they may never merge; the rest of that text is then solved twice, from checkpoints.
 
 cdef enum:
-    SPAN = 128 * BLOCK  # the most positions whose steps are held at once
+    SPAN = 64 * BLOCK  # the most positions whose steps are held at once
     RING = 2 * LONGEST_TOKEN
 
 

@@ -5,9 +5,9 @@
 # table. A position's code, 2 * (starts a unit) - 4 * (its unit's index), is the start's share.
 
 cdef enum:
-    BLOCK = 2048
-    BETWEEN_TURNS = 6  # positions costed while the matcher waits for memory
-    PREFETCH_AHEAD = 12
+    BLOCK = 4096
+    BETWEEN_TURNS = 9  # positions costed while the matcher waits for memory
+    PREFETCH_AHEAD = 24
 
 cdef extern from *:  # Cython has no 64-bit constants of its own
     const int64_t BASE_COST "(1LL << 24 << 13)"

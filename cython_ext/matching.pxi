@@ -5,7 +5,7 @@
 # tokens that began before it; at the end, the lane to its left runs on until the two agree.
 
 cdef enum:
-    LANES = 8
+    LANES = 12
     SHORTEST_LANE = 24
 
 cdef struct Lane:
@@ -63,6 +63,7 @@ cdef inline void take_turns(Matcher *matcher) noexcept nogil:
         lane.at, lane.fail = at, &nodes[node.fail]
         lane.probe = &nodes[<size_t>node.base + text[at]]
         prefetch(lane.probe)
+        prefetch(lane.fail)
 
 
 cdef inline void retire(Matcher *matcher, Py_ssize_t lane, uint32_t last_node) noexcept nogil:

@@ -85,7 +85,7 @@ def test_a_prompt_holds_back_what_may_change():
 
 def test_a_long_prompt_holds_back_little(tok):
     text = " ".join(prose(20)).encode()
-    for cut in [*range(2040, 2060), *range(4090, 4110)]:
+    for cut in [*range(4090, 4110), *range(8185, 8205)]:
         ids, pending = tok.encode_prompt(text[:cut])
         assert ids == tok.encode(text)[: len(ids)]
         assert len(pending) < 40
