@@ -130,7 +130,7 @@ cdef class TrieBuilder:
         self.first_free = max(self.first_free, self.size - LOOK_BACK)
         base = max(self.first_free - labels[0], 1)
         if count == 1:
-            base = max(base, self.size - 16 - labels[0])  # stay close to the parent
+            base = max(base, self.size - 4 - labels[0])  # stay close to the parent
         while True:
             taken = bits_from(self.used_bases, base)
             for i in range(count):
