@@ -20,6 +20,7 @@ def plot(rows: list[tuple[int, float, float, float, float]], file: Path) -> None
         axis.set(title=title, xlabel="vocabulary size", ylim=(0, None))
         axis.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axis.legend()
+    file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=90)
 
 

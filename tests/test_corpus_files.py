@@ -39,6 +39,7 @@ JSON_LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in TABLE
 TEXT_FORMS = {
     "a.jsonl": JSON_LINES,
     "a.NDJSON": JSON_LINES,
+    "old-mac.jsonl": JSON_LINES.replace("\n", "\r"),
     "c4.json": JSON_LINES,
     "part-00000": JSON_LINES,
     "array.json": json.dumps(TABLE.to_pylist(), indent=1, ensure_ascii=False),

@@ -57,6 +57,7 @@ def test_json_lines_in_any_dress(dump):
         b'id;text\r\n1;"a,""b""\nc"\r\n;\r\n\r\n2;d',
         b'Export of 2024\n\nid\ttext\n1\t"a,""b""\nc"\n2\td\n',
         b'sep=;\nMy title;;\nText;id;\n"a,""b""\nc";1;\nd;2;\n',
+        b'id, text\n1, "a,""b""\nc"\n   \n2, d\n',
         b'text\r"a,""b""\nc"\rd\r',
     ],
 )

@@ -53,6 +53,9 @@ def _with_header(
 ) -> CorpusFile:
     if header.count(name) > 1:
         raise InputError(f"{file.place} has two fields named {name!r}")
+    if len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]):
+        file, name = replace(file, is_spaced=True), name.lstrip(" ")
+        header = [cell.lstrip(" ") for cell in header]
     return replace(file, delimiter=delimiter, header_row=number, fields=tuple(header), field=name)
 
 
@@ -76,7 +79,8 @@ def _texts(split: Split, ledger: Ledger) -> Iterator[bytes]:
     file, header = split.file, list(split.file.fields)
     column, width = header.index(file.field), len(header)
     for where, row in islice(_rows(split), file.header_row + 1, None):
-        if not any(row) or row == header or row == ["\x1a"]:
+        is_blank = not any(row) or (len(row) < width and not "".join(row).strip(" \t\x1a"))
+        if is_blank or row == header:
             ledger.empty += 1
         elif len(row) < width or any(row[width:]):
             ledger.reject(where, f"{len(row)} fields where the header has {width}")
@@ -94,7 +98,8 @@ def _rows(split: Split) -> Iterator[tuple[str, list[str]]]:
         for chunk in read_chunks(split, LINE_END)
         for line in io.StringIO(chunk.data.decode(errors="surrogateescape"), newline="")
     )
-    reader = csv.reader(lines, delimiter=split.file.delimiter, strict=True)
+    delimiter, is_spaced = split.file.delimiter, split.file.is_spaced
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     while True:
         where = f"{split.file.place}, line {reader.line_num + 1}"
         try:

@@ -28,6 +28,7 @@ class CorpusFile:
     fields: tuple[str, ...] = ()  # the CSV header, or the keys of the first JSON records
     delimiter: str = ","
     header_row: int = 0
+    is_spaced: bool = False  # a space follows each delimiter, and is not part of the text
     row_groups: tuple[int, ...] = ()  # the bytes of text in each
 
     @property

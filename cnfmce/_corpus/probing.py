@@ -79,6 +79,8 @@ def _is_binary(head: bytes, encoding: str) -> bool:
 
 
 def _text_format(declared: str | None, extension: str, head: bytes) -> str:
+    if declared in ("json", "jsonl") and b"}\r{" in head and b"\n" not in head.strip():
+        return "json"  # lines that end in CR alone are a stream of values
     if declared == "json" or (declared == "jsonl" and re.match(rb"\s*(\[\s*\{|\{\s*\n)", head)):
         lines = head.strip().split(b"\n")
         is_by_line = head.lstrip()[:1] != b"[" and any(
