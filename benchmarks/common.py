@@ -87,7 +87,7 @@ class Run(NamedTuple):
     output: str
 
 
-def run_measured(command: Sequence[object]) -> Run:
+def run_measured(command: Sequence[object], every: float = 0.25) -> Run:
     """Run a command to its end, sampling the memory of every process under it."""
     peaks: dict[str, int] = defaultdict(int)
     started = time.perf_counter()
@@ -102,7 +102,8 @@ def run_measured(command: Sequence[object]) -> Run:
                     kind = "JVM" if member.name() == "java" else "worker"
                     kind = "driver" if member == process else kind
                     peaks[kind] = max(peaks[kind], size)
-            time.sleep(0.2)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(every)
         seconds = time.perf_counter() - started
         output.seek(0)
         text = output.read()

@@ -30,7 +30,9 @@ def write_corpus(folder: Path, texts: list[str], copies: int) -> Path:
     return folder
 
 
-def train(corpus: Path, *options: object, size: int = SIZE) -> tuple[Run, dict[str, Any]]:
+def train(
+    corpus: Path, *options: object, size: int = SIZE, every: float = 0.25
+) -> tuple[Run, dict[str, Any]]:
     """Spark's event log gives the bytes that it really shuffled."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -38,15 +40,27 @@ def train(corpus: Path, *options: object, size: int = SIZE) -> tuple[Run, dict[s
         (scratch / "settings.toml").write_text(
             f"[spark_properties]\nspark.eventLog = {{enabled = true, compress = false, "
             f'dir = "{scratch / "events"}"}}\n'
+            "spark.scheduler.minRegisteredResourcesRatio = 1.0\n"
         )
         output = ["--output", scratch / "out", "--config", scratch / "settings.toml"]
-        run = run_measured([*CNFMCE, "train", corpus, "--vocab-size", size, *output, *options])
+        run = run_measured(
+            [*CNFMCE, "train", corpus, "--vocab-size", size, *output, *options], every
+        )
         manifest = json.loads((scratch / "out/manifest.json").read_text())
         events = b"".join(f.read_bytes() for f in (scratch / "events").rglob("*") if f.is_file())
     written = sum(map(int, re.findall(rb'"Shuffle Bytes Written":(\d+)', events)))
     size = manifest["sources"][0]["bytes"]
     counting = sum(entry["seconds"] for entry in manifest["rounds"])
-    return run, {"bytes": size, "shuffle": written / size, "counting": counting, **manifest}
+    found = {"bytes": size, "shuffle": written / size, "counting": counting}
+    return run, found | {"reading": reading_seconds(events), **manifest}
+
+
+def reading_seconds(events: bytes) -> float:
+    """Spark's own times for the stages that read the corpus, which are those with no parent."""
+    ended = (line for line in events.splitlines() if b'"SparkListenerStageCompleted"' in line)
+    stages = [json.loads(line)["Stage Info"] for line in ended]
+    first = [stage for stage in stages if not stage["Parent IDs"]]
+    return sum(stage["Completion Time"] - stage["Submission Time"] for stage in first) / 1000
 
 
 def growth_row(corpus: Path) -> list[object]:
@@ -57,8 +71,10 @@ def growth_row(corpus: Path) -> list[object]:
 
 
 def executor_row(corpus: Path, count: int) -> list[object]:
-    _, found = train(corpus, "--master", f"local-cluster[{count},1,1024]", "--partitions", 2)
-    return [count, f"{found['counting'] + found['usage_seconds']:.1f}"]
+    master = f"local-cluster[{count},1,1024]"
+    # Sampling memory would take time from two executors, and none from one.
+    _, found = train(corpus, "--master", master, "--partitions", 2, every=3600)
+    return [count, f"{found['reading']:.1f}", f"{found['seconds']:.1f}"]
 
 
 def skew_row(name: str, work: Path, texts: list[str]) -> list[object]:
@@ -82,7 +98,7 @@ if __name__ == "__main__":
         print_table(headings, map(growth_row, [small, english, large]))
     elif given.table == "executors":
         rows = (executor_row(english, count) for count in (1, 2))
-        print_table(["executors", "seconds in the stages that read the corpus"], rows)
+        print_table(["executors", "stages that read the corpus, s", "whole job, s"], rows)
     else:
         texts = documents(english, 0.21)
         short, rest = texts[: len(texts) // 2], texts[len(texts) // 2 :]

@@ -37,6 +37,8 @@ def evaluate(
     from cnfmce._evaluation.report import html_report
 
     evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
+    if html:
+        place(html).write(html_report(evaluation).encode())
     if as_json:
         print_json(evaluation.rows())
     else:
@@ -44,8 +46,6 @@ def evaluate(
             print(text.title)
             print_table(evaluation.table_of(text), left=2)
             print()
-    if html:
-        place(html).write(html_report(evaluation).encode())
 
 
 def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:

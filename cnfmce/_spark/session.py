@@ -36,6 +36,7 @@ _LOCAL = {
     "spark.ui.enabled": "false",
     # The JVM only passes blobs on, so its optimising compiler would cost more than it gains.
     "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m",
+    "spark.executor.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
 
 

@@ -111,7 +111,8 @@ class _S3Lease:
                 holder, seconds = lease["holder"], int(lease["seconds"])
             except (ValueError, KeyError, TypeError):
                 holder, seconds = "unknown", self._seconds
-            now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
+            dates = found["ResponseMetadata"]["HTTPHeaders"]["date"]  # some servers send two
+            now = parsedate_to_datetime(dates[:29])
             left = seconds - (now - found["LastModified"]).total_seconds()
             if seconds and left > 0:
                 raise BusyError(
