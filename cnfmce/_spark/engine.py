@@ -61,7 +61,7 @@ class SparkEngine:
         return partial(getattr, broadcast, "value")
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
-        # Spark hands every added file to each later executor, so these must last as long as it does.
+        # Spark hands every added file to each later executor, so these last as long as it does.
         folder = Path(tempfile.mkdtemp(prefix="cnfmce-", dir=SparkFiles.getRootDirectory()))
         names = [f"cnfmce-{uuid.uuid4().hex}.npy" for _ in tables]  # Spark caches files by name
         for name, table in zip(names, tables, strict=True):
