@@ -50,8 +50,8 @@ class Encoding:
     def check(self, data: Any) -> None:
         if self._missing and (found := self._missing.search(data)):
             raise InputError(
-                f"the text holds the byte 0x{found[0][0]:02X}, which is never valid UTF-8 "
-                "and which this vocabulary has no token for"
+                f"the text holds the byte 0x{found[0][0]:02X}, "
+                "which this vocabulary has no token for: remove it, or use another vocabulary"
             )
 
     def encode_documents(

@@ -118,6 +118,13 @@ def test_overwriting_leaves_no_old_shard(spark, cli, vocab, texts, tmp_path):
     assert sorted(f.name for f in tmp_path.iterdir()) == ["manifest.json", "tokens-00000.parquet"]
 
 
+def test_a_byte_without_a_token_leaves_no_shard(spark, cli, tmp_path):
+    Tokenizer.from_tokens(BYTES[1:], special_tokens=["<|endoftext|>"]).save(tmp_path / "v")
+    text = write_jsonl(tmp_path / "a.jsonl", ["fine", "a\0b"])
+    assert "0x00" in cli("tokenize", tmp_path / "v", text, "-o", tmp_path / "out", status=2).err
+    assert not list(tmp_path.glob("out/*"))
+
+
 def test_refusals_come_before_spark(no_spark, cli, vocab, texts, tmp_path):
     Tokenizer.from_tokens(BYTES).save(tmp_path / "bare")
     for arguments, message in [

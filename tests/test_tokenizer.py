@@ -127,7 +127,7 @@ def test_ids_of_any_integer_type_decode(tok):
         (lambda tok: tok.decode([1.0]), TypeError, "integers"),
         (lambda tok: tok.decode("1 2"), TypeError, "integers"),
         (lambda _: Tokenizer.from_tokens(["a"]), TypeError, "token 0 must be bytes"),
-        (lambda _: Tokenizer.from_tokens(BYTES[1:]), InputError, "0x00"),
+        (lambda _: Tokenizer.from_tokens(BYTES[11:]), InputError, "0x09"),
         (lambda _: Tokenizer.from_tokens([*BYTES, b""]), InputError, "token 256 is empty"),
         (lambda _: Tokenizer.from_tokens([*BYTES, b"a" * 2049]), InputError, "longer than"),
         (lambda _: Tokenizer.from_tokens(BYTES, "cheap"), InputError, "cost"),

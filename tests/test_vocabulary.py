@@ -128,14 +128,16 @@ def test_a_normaliser_is_not_applied_and_a_warning_says_so(files):
     assert tok.decode(tok.encode("Ａ  ﬁ")) == "Ａ  ﬁ"
 
 
-def test_missing_bytes_that_utf8_never_holds(tmp_path):
-    tokens = [byte for byte in BYTES if byte not in (b"\xc0", b"\xff")]
+def test_a_rare_byte_may_be_missing_but_is_never_dropped(tmp_path):
+    tokens = [byte for byte in BYTES if byte not in (b"\x04", b"\xc0", b"\xff")]
     file = rivals.write_tiktoken(tmp_path / "neox.tiktoken", tokens)
     tok = Tokenizer.load(file)
     assert tok.decode(tok.encode(TEXT)) == TEXT
     for encode in (tok.encode, tok.encode_prompt, lambda text: tok.encode_batch([text])):
         with pytest.raises(InputError, match="0xFF"):
             encode(b"a\xff")
+        with pytest.raises(InputError, match="0x04"):
+            encode("a\x04")
 
 
 @pytest.mark.parametrize(("name", "message"), [("no_fallback", "lose text"), ("wordpiece", "Word")])

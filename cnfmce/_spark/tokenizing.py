@@ -55,7 +55,8 @@ def tokenize_corpus(
     with engine_for_files(plan, settings.resources, spark) as engine:
         _clear(output, keep=set())
         shared = engine.share_tables(tables)
-        work = partial(_write_shard, shared, vocabulary.rules, eos_id, plan.sources, writer)
+        rules = (*vocabulary.rules, vocabulary.missing_bytes)
+        work = partial(_write_shard, shared, rules, eos_id, plan.sources, writer)
         rdd = engine.context.parallelize(list(enumerate(tasks)), len(tasks)).map(work)
         try:
             results = collect(rdd, f"writing {format} shards")
@@ -115,7 +116,7 @@ def _clear(output: Place, keep: set[str]) -> None:
 
 def _write_shard(
     tables: Callable[[], Tables],
-    rules: tuple[str, int, str],
+    rules: tuple[str, int, str, bytes],
     eos_id: int,
     sources: Sequence[Source],
     writer: ShardWriter,

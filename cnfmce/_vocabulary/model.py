@@ -20,7 +20,8 @@ from cnfmce._unicode import CURRENT_VERSION, KNOWN_VERSIONS
 MAX_VOCAB_SIZE = 1 << 22
 COSTS = ("boundary", "portable")
 END_OF_TEXT = "<|endoftext|>"
-NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
+# Real vocabularies lack some control codes, and bytes that UTF-8 never or hardly ever uses.
+_MAY_BE_MISSING = frozenset([*range(0x20), 0x7F, 0xC0, 0xC1, *range(0xF1, 0x100)]) - set(b"\t\n\r")
 
 SpecialTokens: TypeAlias = Mapping[str, int] | Iterable[str]
 
@@ -64,9 +65,9 @@ class Vocabulary:
                 raise InputError(f"token {wrong.argmax()} {fault}")
         if len(self.special_tokens) != np.count_nonzero(self.kinds == Kind.SPECIAL):
             raise InputError("a special token is given twice")
-        if needed := [byte for byte in self.missing_bytes if byte not in NEVER_IN_UTF8]:
+        if needed := [byte for byte in self.missing_bytes if byte not in _MAY_BE_MISSING]:
             raise InputError(
-                f"the vocabulary has no token for {len(needed)} of the bytes that text can hold "
+                f"the vocabulary has no token for {len(needed)} of the bytes of ordinary text "
                 f"(such as 0x{needed[0]:02X}), so it would lose text: it needs byte fallback"
             )
 
