@@ -17,7 +17,7 @@ demo: install
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-$(EXTRAS)
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
 	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(BIN)/pytest --quiet --numprocesses 2 $(KERNEL_TESTS)
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import pandas
     from pyspark.sql import Column, DataFrame, SparkSession
 
+_DEFAULT_VOCAB_SIZE = 250_000
+
 
 def train(
     corpus: PathLike | Sequence[PathLike] | DataFrame | None = None,
@@ -33,6 +35,8 @@ def train(
     from cnfmce._spark import training
 
     chosen = make_settings(config, vocab_size=vocab_size, **settings)
+    if chosen.recipe.vocab_size is None:
+        chosen = make_settings(config, vocab_size=_DEFAULT_VOCAB_SIZE, **settings)
     folder = None if output is None else place(output)
     return Tokenizer(*training.train(corpus, chosen, folder, overwrite, spark))
 

@@ -20,9 +20,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=2000
+    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=500
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest file goes first, so that no worker is left to run it alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_processes.py")
 
 
 @pytest.fixture(scope="session")

@@ -94,7 +94,7 @@ def test_a_model_config_that_overrides_the_tokenizer_is_caught(cli, tok, tmp_pat
 def test_the_example_trains_and_generates(exported, tmp_path, capsys):
     pytest.importorskip("torch")
     (tmp_path / "text").write_text("\n".join(prose(16, length=20)))
-    runpy.run_path(ROOT / "examples/train_tiny_model.py")["main"](exported[2], tmp_path / "text")
+    runpy.run_path(f"{ROOT}/examples/train_tiny_model.py")["main"](exported[2], tmp_path / "text")
     printed = capsys.readouterr().out
     losses = list(map(float, re.findall(r"loss (\S+)", printed)))
     assert losses[-1] < losses[0] / 2

@@ -95,8 +95,8 @@ def test_a_damaged_or_newer_file_is_refused(vocab, tmp_path, cli, change, messag
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, vocab):
-    found = rivals.write_all(tmp_path_factory.mktemp("rivals"))
-    return found | {"cnfmce": vocab / "vocabulary.cnfmce"}
+    folder = shutil.copytree(vocab, tmp_path_factory.mktemp("rivals") / "files")
+    return rivals.write_all(folder) | {"cnfmce": folder / "vocabulary.cnfmce"}
 
 
 @pytest.mark.parametrize("name", ["bpe", "byte_unigram", "fallback_unigram", "sentencepiece"])
@@ -105,7 +105,9 @@ def test_an_import_keeps_ids_and_loses_no_text(files, name):
     native = rivals.native(files[name])
     assert tok.decode(tok.encode(TEXT)) == TEXT
     assert tok.special_tokens["<s>"] == native.id_of("<s>")
-    assert tok.encode(" of") == [native.id_of("\u0120of") or native.id_of("\u2581of")]
+    space = "\u0120" if native.id_of("\u0120") else "\u2581"
+    ids = tok.encode("of the bada kilomu")
+    assert [native.id_of(tok.decode([id]).replace(" ", space)) for id in ids] == ids
     assert len(tok.encode(prose(1)[0])) <= native.count(prose(1)[0])
 
 
