@@ -27,6 +27,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "show_performance_hints": False,
         },
     )
 )
