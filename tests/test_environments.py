@@ -67,7 +67,7 @@ def test_a_portable_export_under_tokenizers_1(cli, tok, tmp_path):
     (tmp_path / "texts.json").write_text(json.dumps(texts))
     code = """
 import json, tokenizers
-theirs = tokenizers.Tokenizer.from_file("hf/tokenizer.json")
+theirs = tokenizers.Tokenizer.from_file("hf/tokenizer.json").compile()
 print(json.dumps([list(theirs.encode(text).ids) for text in json.load(open("texts.json"))]))
 """
     python = environment_with(tmp_path, "tokenizers==1.0.*") / "python"
