@@ -12,7 +12,7 @@ BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --bu
 
 demo: install
 	$(BIN)/cnfmce demo
-	@echo "First run: source $(VENV)/bin/activate"
+	@echo "\nFor those commands, first: source $(VENV)/bin/activate"
 
 install: $(VENV)/.installed
 
