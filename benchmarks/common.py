@@ -87,7 +87,7 @@ class Run(NamedTuple):
     output: str
 
 
-def run_measured(command: Sequence[object], every: float = 0.25) -> Run:
+def run_measured(command: Sequence[object]) -> Run:
     """Run a command to its end, sampling the memory of every process under it."""
     peaks: dict[str, int] = defaultdict(int)
     started = time.perf_counter()
@@ -103,7 +103,7 @@ def run_measured(command: Sequence[object], every: float = 0.25) -> Run:
                     kind = "driver" if member == process else kind
                     peaks[kind] = max(peaks[kind], size)
             with suppress(psutil.TimeoutExpired):
-                process.wait(every)
+                process.wait(0.25)
         seconds = time.perf_counter() - started
         output.seek(0)
         text = output.read()

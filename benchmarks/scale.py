@@ -30,9 +30,7 @@ def write_corpus(folder: Path, texts: list[str], copies: int) -> Path:
     return folder
 
 
-def train(
-    corpus: Path, *options: object, size: int = SIZE, every: float = 0.25
-) -> tuple[Run, dict[str, Any]]:
+def train(corpus: Path, *options: object, size: int = SIZE) -> tuple[Run, dict[str, Any]]:
     """Spark's event log gives the bytes that it really shuffled."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -43,9 +41,7 @@ def train(
             "spark.scheduler.minRegisteredResourcesRatio = 1.0\n"
         )
         output = ["--output", scratch / "out", "--config", scratch / "settings.toml"]
-        run = run_measured(
-            [*CNFMCE, "train", corpus, "--vocab-size", size, *output, *options], every
-        )
+        run = run_measured([*CNFMCE, "train", corpus, "--vocab-size", size, *output, *options])
         manifest = json.loads((scratch / "out/manifest.json").read_text())
         events = b"".join(f.read_bytes() for f in (scratch / "events").rglob("*") if f.is_file())
     written = sum(map(int, re.findall(rb'"Shuffle Bytes Written":(\d+)', events)))
@@ -72,8 +68,7 @@ def growth_row(corpus: Path) -> list[object]:
 
 def executor_row(corpus: Path, count: int) -> list[object]:
     master = f"local-cluster[{count},1,1024]"
-    # Sampling memory would take time from two executors, and none from one.
-    _, found = train(corpus, "--master", master, "--partitions", 2, every=3600)
+    _, found = train(corpus, "--master", master, "--partitions", 2)
     return [count, f"{found['reading']:.1f}", f"{found['seconds']:.1f}"]
 
 
