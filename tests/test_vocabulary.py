@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import json
 import os
 import shutil
 
@@ -11,20 +10,11 @@ import rivals
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import BYTES
-from support import ROOT, prose, tokens_of
+from support import prose, tokens_of
 
 from cnfmce import InputError, Tokenizer
 
-FIXTURES = ROOT / "tests/fixtures"
 TEXT = "  of the naïve 好\r\n\ttext\u2581 😀 " + prose(1)[0]
-
-
-@pytest.mark.parametrize("name", ["store-1", "store-1/versions/000001", "vocabulary-1"])
-def test_what_a_release_saved_gives_the_same_ids(name):
-    expected = json.loads((FIXTURES / "expected.json").read_text())
-    tok = Tokenizer.load(FIXTURES / name)
-    assert tok.fingerprint == expected[name]["fingerprint"]
-    assert tok.encode(expected["text"], "all") == expected[name]["ids"]
 
 
 def test_save_and_load(tmp_path):

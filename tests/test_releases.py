@@ -1,0 +1,30 @@
+"""What a release stored opens whole, and gives the same ids. The fixtures never change."""
+
+import json
+import pickle
+
+import pytest
+from support import ROOT
+
+from cnfmce import Tokenizer
+
+FIXTURES = ROOT / "tests/fixtures"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+TEXT = EXPECTED.pop("text")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_cnfmce_gives_the_same_ids(name):
+    path = FIXTURES / name
+    tok = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else Tokenizer.load(path)
+    assert tok.fingerprint == EXPECTED[name]["fingerprint"]
+    assert tok.encode(TEXT, "all") == EXPECTED[name]["ids"]
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.startswith("huggingface")])
+def test_transformers_gives_the_same_ids(name):
+    from transformers import AutoTokenizer
+
+    theirs = AutoTokenizer.from_pretrained(FIXTURES / name, trust_remote_code="boundary" in name)
+    assert theirs(TEXT)["input_ids"] == EXPECTED[name]["ids"]
+    assert theirs.decode(EXPECTED[name]["ids"]) == TEXT
