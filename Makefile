@@ -3,8 +3,8 @@
 VENV ?= .venv
 EXTRAS ?= test
 BIN := $(abspath $(VENV))/bin
-SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*)
-KERNEL_TESTS := $(addprefix tests/test_,kernels.py counting.py training.py tokenizer.py)
+SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*.p* cython_ext/*/*)
+KERNEL_TESTS := tests/mce tests/training tests/test_tokenizer.py
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.
 BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
 
@@ -34,7 +34,7 @@ fuzz: $(VENV)/.installed-$(EXTRAS)
 	CFLAGS="-fsanitize=address" LDFLAGS="-fsanitize=address" $(call BUILD_INTO,build/sanitized)
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=build/sanitized \
-	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest --quiet --capture=sys $(KERNEL_TESTS) tests/test_vocabulary.py
+	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest --quiet --capture=sys $(KERNEL_TESTS) tests/vocabulary
 
 prerequisites:
 	@sh scripts/prerequisites.sh $(VENV)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import psutil
 
 import cnfmce
+from cnfmce._base.settings import Source
 from cnfmce._corpus.plan import plan_corpus
-from cnfmce._settings import Source
 
 KINDS = ("en", "zh", "code", "math", "multi", "academic")
 CNFMCE = (sys.executable, "-m", "cnfmce")

@@ -7,10 +7,10 @@ from pathlib import Path
 from common import documents, parser, print_table, size_of, trained
 
 from cnfmce import Tokenizer
-from cnfmce._places import place
-from cnfmce._settings import make_settings
-from cnfmce._spark.session import spark_context
-from cnfmce._spark.tokenizing import tokenize_corpus
+from cnfmce._base.files import place
+from cnfmce._base.settings import make_settings
+from cnfmce._engines.spark.session import spark_context
+from cnfmce._shards.tokenize import tokenize_corpus
 
 if __name__ == "__main__":
     given = parser(__doc__).parse_args()

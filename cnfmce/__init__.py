@@ -1,9 +1,9 @@
 """CNF-MCE: a tokenizer trainer on Spark, and a min-cost encoder for any vocabulary."""
 
 from cnfmce._api import encode_column, evaluate, train
-from cnfmce._errors import CnfmceError, InputError
+from cnfmce._base.errors import CnfmceError, InputError
+from cnfmce._base.version import __version__
 from cnfmce._tokenizer import Tokenizer
-from cnfmce._version import __version__
 
 __all__ = [
     "CnfmceError",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cnfmce._places import PathLike, place
+from cnfmce._base.files import PathLike, place
 from cnfmce._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ def train(
     With `output` the vocabulary is saved there, and an interrupted run on files can resume.
     `settings` are those of docs/settings.md, and override the file `config`.
     """
-    from cnfmce._settings import make_settings
-    from cnfmce._spark import training
+    from cnfmce._base.settings import make_settings
+    from cnfmce._training import train as training
 
     chosen = make_settings(config, vocab_size=vocab_size, **settings)
     if chosen.recipe.vocab_size is None:
@@ -57,8 +57,8 @@ def evaluate(
     """
     import pandas
 
-    from cnfmce._evaluate import run_evaluation
-    from cnfmce._settings import make_settings
+    from cnfmce._base.settings import make_settings
+    from cnfmce._evaluation.evaluate import run_evaluation
 
     result = run_evaluation(vocab, inputs, against, pattern, make_settings(**settings), spark)
     return pandas.DataFrame(result.rows())
@@ -66,6 +66,6 @@ def evaluate(
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
     """A Spark column of `array<int>` from one of text. A null stays null."""
-    from cnfmce._spark import dataframes
+    from cnfmce._engines.spark import dataframes
 
     return dataframes.encode_column(tokenizer, column)

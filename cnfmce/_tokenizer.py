@@ -14,13 +14,13 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from cnfmce._encoding import Encoding, IdArray
-from cnfmce._errors import InputError
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import PathLike, place
+from cnfmce._base.strings import Strings, offsets_of
+from cnfmce._base.text import to_bytes, whole_characters
 from cnfmce._kernels import Decoder, Ids
-from cnfmce._places import PathLike, place
-from cnfmce._special import Allowed, SpecialFinders
-from cnfmce._strings import Strings, offsets_of
-from cnfmce._text import to_bytes, whole_characters
+from cnfmce._mce.encoder import Encoding, IdArray
+from cnfmce._mce.special_tokens import Allowed, SpecialFinders
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
 from cnfmce._vocabulary.folder import Provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary

@@ -1,6 +1,6 @@
 """Print the character class table for the Unicode version of the installed `regex` package.
 
-    python scripts/make_class_table.py 18.0.0 > cnfmce/_unicode/18.0.0.txt
+    python scripts/make_class_table.py 18.0.0 > cnfmce/_mce/unicode-18.0.0.txt
 
 A table that has been released decides ids, so it never changes: a new version gets a new file.
 """

@@ -67,7 +67,7 @@ def no_spark(monkeypatch):
     def refuse(*_):
         raise AssertionError("Spark was started")
 
-    monkeypatch.setattr("cnfmce._spark.engine.spark_context", refuse)
+    monkeypatch.setattr("cnfmce._engines.spark.engine.spark_context", refuse)
 
 
 @pytest.fixture(scope="session")

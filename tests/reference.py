@@ -10,7 +10,7 @@ from pathlib import Path
 import cnfmce
 
 BYTES = [bytes([byte]) for byte in range(256)]
-_TABLE = (Path(cnfmce.__file__).parent / "_unicode/18.0.0.txt").read_text().splitlines()[1:]
+_TABLE = (Path(cnfmce.__file__).parent / "_mce/unicode-18.0.0.txt").read_text().splitlines()[1:]
 _STARTS = [int(line.split()[0], 16) for line in _TABLE]
 
 

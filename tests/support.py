@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cnfmce import Tokenizer
-from cnfmce._corpus.ledger import Ledger
+from cnfmce._base.settings import make_settings
+from cnfmce._base.strings import Strings
+from cnfmce._base.text import to_bytes
 from cnfmce._corpus.model import Batch
-from cnfmce._settings import make_settings
-from cnfmce._strings import Strings
-from cnfmce._text import to_bytes
+from cnfmce._corpus.statistics import Ledger
 from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.frame import make_frame
-from cnfmce._training.pipeline import build_vocabulary
+from cnfmce._training.spec import make_frame
+from cnfmce._training.stages import build_vocabulary
 
 ROOT = Path(__file__).parent.parent
 CNFMCE = [sys.executable, "-m", "cnfmce"]

@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
+from cnfmce._base.errors import CnfmceError, InputError
+from cnfmce._base.version import __version__
 from cnfmce._cli import building, coding, demo, reporting, store
 from cnfmce._cli.console import logging_to_stderr
-from cnfmce._errors import CnfmceError, InputError
-from cnfmce._version import __version__
 
 log = logging.getLogger(__name__)
 app = typer.Typer(

@@ -8,6 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
+from cnfmce._base.files import place
+from cnfmce._base.settings import Settings
+from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json
 from cnfmce._cli.options import (
     READING,
@@ -24,9 +27,6 @@ from cnfmce._cli.options import (
     parse_special_tokens,
     with_settings,
 )
-from cnfmce._places import place
-from cnfmce._settings import Settings
-from cnfmce._text import printable
 from cnfmce._vocabulary.loading import load_vocabulary
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def train(
     settings: Settings, output: Output, inputs: Inputs = None, overwrite: Overwrite = False
 ) -> None:
     """Train a vocabulary on Spark. If it is stopped, the same command resumes."""
-    from cnfmce._spark import training
+    from cnfmce._training import train as training
 
     vocabulary, _ = training.train(inputs, settings, place(output), overwrite, None)
     print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")
@@ -90,8 +90,8 @@ def tokenize(
     overwrite: Overwrite = False,
 ) -> None:
     """Encode a corpus on Spark into shards for training."""
-    from cnfmce._shards import EXTENSIONS
-    from cnfmce._spark.tokenizing import tokenize_corpus
+    from cnfmce._shards.formats import EXTENSIONS
+    from cnfmce._shards.tokenize import tokenize_corpus
 
     choose("--format", format, list(EXTENSIONS))
     vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
@@ -108,7 +108,7 @@ def bundle(
     overwrite: Overwrite = False,
 ) -> None:
     """Build the archive to ship to executors that do not have cnfmce installed."""
-    from cnfmce._spark.bundle import write_bundle
+    from cnfmce._engines.spark.bundle import write_bundle
 
     write_bundle(place(output), with_libraries=libraries, overwrite=overwrite)
     log.info("executors need this platform and Python %d.%d", *sys.version_info[:2])

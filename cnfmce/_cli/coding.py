@@ -6,6 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import place
+from cnfmce._base.text import show
 from cnfmce._cli.options import (
     AddedSpecials,
     EosToken,
@@ -15,9 +18,6 @@ from cnfmce._cli.options import (
     choose,
     parse_special_tokens,
 )
-from cnfmce._errors import InputError
-from cnfmce._places import place
-from cnfmce._text import show
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.loading import load_vocabulary
 
@@ -74,7 +74,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a folder that AutoTokenizer.from_pretrained loads with exactly our ids."""
-    from cnfmce._huggingface.export import export_huggingface
+    from cnfmce._export.huggingface import export_huggingface
 
     choose("--format", format, ["huggingface"])
     vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cnfmce._text import printable
+from cnfmce._base.text import printable
 
 
 def _line(record: logging.LogRecord) -> str:

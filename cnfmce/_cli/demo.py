@@ -6,9 +6,9 @@ import zlib
 from pathlib import Path
 
 from cnfmce._api import train
+from cnfmce._base.files import place
 from cnfmce._cli.coding import show_pieces
 from cnfmce._cli.options import Output, Overwrite
-from cnfmce._places import place
 from cnfmce._vocabulary.folder import MANIFEST_FILE
 
 _SOURCE = "Python's standard library"

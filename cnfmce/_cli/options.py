@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cnfmce._errors import InputError
-from cnfmce._settings import INPUT_FORMATS, make_settings
+from cnfmce._base.errors import InputError
+from cnfmce._base.settings import INPUT_FORMATS, make_settings
 
 _VOCAB = "A vocabulary folder or store, a .tiktoken file, a tokenizer.json or a .model."
 Vocab = Annotated[str, Argument(metavar="VOCAB", help=_VOCAB)]

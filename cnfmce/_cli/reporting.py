@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from cnfmce._base.files import place
+from cnfmce._base.settings import Settings
+from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import READING, SPARK, AsJson, Inputs, Limit, Vocab, with_settings
-from cnfmce._places import place
-from cnfmce._settings import Settings
-from cnfmce._text import printable
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.folder import load_provenance
 from cnfmce._vocabulary.loading import find_file, load_vocabulary
@@ -33,7 +33,7 @@ def evaluate(
     html: Annotated[str | None, Option(metavar="FILE", help="Also write a report.")] = None,
 ) -> None:
     """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
-    from cnfmce._evaluate import run_evaluation
+    from cnfmce._evaluation.evaluate import run_evaluation
     from cnfmce._evaluation.report import html_report
 
     evaluation = run_evaluation(vocab, inputs, against, pattern, settings)

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cnfmce._base.files import place
+from cnfmce._base.settings import Policy, Settings
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import POLICY, READING, TRAINING, AsJson, Inputs, StorePath, with_settings
-from cnfmce._places import place
-from cnfmce._settings import Policy, Settings
 from cnfmce._store.versions import Store
 
 

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from cnfmce._strings import Strings
+from cnfmce._base.strings import Strings
 
 STEP = 1 << 19
 LARGEST_PART = 2 * STEP

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from cnfmce._errors import InputError
+from cnfmce._base.errors import InputError
 
 
 def named_field(names: Collection[str], wanted: str | None) -> str | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from cnfmce._errors import InputError
-from cnfmce._places import Entry, Place, place
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Entry, Place, place
 
 _GLOB = re.compile(r"[*?[]")
 _BOOKKEEPING = re.compile(

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cnfmce._errors import InputError
-from cnfmce._places import Place
-from cnfmce._settings import Reading
-from cnfmce._strings import Strings
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Place
+from cnfmce._base.settings import Reading
+from cnfmce._base.strings import Strings
 
 BATCH_BYTES = 4 << 20
 MAX_DOCUMENT_BYTES = 256 << 20

@@ -11,15 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Entry
+from cnfmce._base.settings import Reading, Source, as_paths
 from cnfmce._corpus.cutting import STEP
-from cnfmce._corpus.ledger import Ledger
 from cnfmce._corpus.listing import list_files
 from cnfmce._corpus.model import Batch, CorpusFile, Split
 from cnfmce._corpus.probing import probe
 from cnfmce._corpus.reading import read_splits
-from cnfmce._errors import InputError
-from cnfmce._places import Entry
-from cnfmce._settings import Reading, Source, as_paths
+from cnfmce._corpus.statistics import Ledger
 
 log = logging.getLogger(__name__)
 

@@ -5,17 +5,17 @@ import re
 import zlib
 from dataclasses import replace
 
-from cnfmce._corpus.delimited import probe_delimited
-from cnfmce._corpus.json_records import is_json_object, probe_json
-from cnfmce._corpus.ledger import ENCODING_HINT
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Entry, LocalPlace
+from cnfmce._base.settings import Reading
+from cnfmce._base.text import whole_characters
 from cnfmce._corpus.model import CorpusFile
-from cnfmce._corpus.plain_text import refuse_other_encoding
+from cnfmce._corpus.readers.delimited import probe_delimited
+from cnfmce._corpus.readers.json_records import is_json_object, probe_json
+from cnfmce._corpus.readers.plain_text import refuse_other_encoding
+from cnfmce._corpus.readers.tables import is_utf8, probe_table
+from cnfmce._corpus.statistics import ENCODING_HINT
 from cnfmce._corpus.streams import bom_of, compression_of, open_bytes, open_text
-from cnfmce._corpus.tables import is_utf8, probe_table
-from cnfmce._errors import InputError
-from cnfmce._places import Entry, LocalPlace
-from cnfmce._settings import Reading
-from cnfmce._text import whole_characters
 
 _HEAD_BYTES = 1 << 16
 _FORMATS = {

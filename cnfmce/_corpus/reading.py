@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from cnfmce._base.settings import Source
+from cnfmce._base.strings import Strings
 from cnfmce._corpus.cutting import cut_documents
-from cnfmce._corpus.delimited import read_delimited
-from cnfmce._corpus.json_records import read_json_lines, read_json_values
-from cnfmce._corpus.ledger import Ledger
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, Split, too_large
-from cnfmce._corpus.plain_text import read_lines, read_paragraphs, read_parts, read_whole
-from cnfmce._corpus.tables import read_arrow, read_parquet
+from cnfmce._corpus.readers.delimited import read_delimited
+from cnfmce._corpus.readers.json_records import read_json_lines, read_json_values
+from cnfmce._corpus.readers.plain_text import read_lines, read_paragraphs, read_parts, read_whole
+from cnfmce._corpus.readers.tables import read_arrow, read_parquet
+from cnfmce._corpus.statistics import Ledger
 from cnfmce._kernels import hash_strings
-from cnfmce._settings import Source
-from cnfmce._strings import Strings
 
 _READERS: dict[str, Callable[[Split, Ledger], Iterator[Strings]]] = {
     "parquet": read_parquet,

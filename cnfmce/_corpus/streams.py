@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 import pyarrow as pa
 
+from cnfmce._base.errors import InputError
 from cnfmce._corpus.model import BATCH_BYTES, MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
-from cnfmce._errors import InputError
 
 LINE_END = re.compile(rb"\n")
 BLANK_LINE = re.compile(rb"\n\r?\n")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from cnfmce._base.text import bracketed
 from cnfmce._corpus.model import Batch
 from cnfmce._evaluation.measuring import agreed_bytes, mce_cut
-from cnfmce._text import bracketed
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.model import Kind, Vocabulary
 

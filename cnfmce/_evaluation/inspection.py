@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cnfmce._strings import Integers
-from cnfmce._text import bracketed
-from cnfmce._unicode import units_for
+from cnfmce._base.strings import Integers
+from cnfmce._base.text import bracketed
+from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.folder import FIGURES, Provenance
 from cnfmce._vocabulary.model import Kind, Vocabulary
 

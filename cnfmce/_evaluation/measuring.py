@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.model import Batch
-from cnfmce._evaluation.contenders import MCE, Contender
+from cnfmce._evaluation.baselines import MCE, Contender
 from cnfmce._evaluation.native import Native
-from cnfmce._strings import Integers, Strings, offsets_of
 from cnfmce._tokenizer import Tokenizer
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cnfmce._evaluation.contenders import MCE, Contender
+from cnfmce._base.strings import Integers
+from cnfmce._base.text import printable
+from cnfmce._evaluation.baselines import MCE, Contender
 from cnfmce._evaluation.measuring import Measurement, Score
-from cnfmce._strings import Integers
-from cnfmce._text import printable
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")

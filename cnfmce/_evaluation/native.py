@@ -7,7 +7,7 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-from cnfmce._errors import InputError, require
+from cnfmce._base.errors import InputError, require
 
 _OPENAI = ("o200k_base", "cl100k_base", "p50k_base", "r50k_base")
 

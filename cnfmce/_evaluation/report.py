@@ -6,12 +6,12 @@ from importlib.resources import files
 
 import numpy as np
 
+from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.text import printable
+from cnfmce._evaluation.baselines import Contender
 from cnfmce._evaluation.charts import Points, bar_chart, legend, line_chart
-from cnfmce._evaluation.contenders import Contender
 from cnfmce._evaluation.measuring import cuts_by_encoder
 from cnfmce._evaluation.metrics import Evaluation, Text
-from cnfmce._strings import Integers, Strings
-from cnfmce._text import printable
 
 _LONGEST_CHARTED = 32
 

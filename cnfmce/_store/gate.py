@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from cnfmce._base.settings import Policy
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.contenders import MCE, Contender
+from cnfmce._evaluation.baselines import MCE, Contender
 from cnfmce._evaluation.measuring import measure
-from cnfmce._settings import Policy
 from cnfmce._tokenizer import Tokenizer
 
 

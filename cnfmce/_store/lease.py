@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from cnfmce._errors import CnfmceError, InputError, require
-from cnfmce._places import LocalPlace, Place, s3_endpoint_and_region
+from cnfmce._base.errors import CnfmceError, InputError, require
+from cnfmce._base.files import LocalPlace, Place, s3_endpoint_and_region
 
 LEASE_FILE = "lease.json"
 Confirm = Callable[[], None]

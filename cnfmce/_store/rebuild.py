@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from cnfmce._base.errors import CnfmceError, GateError, InputError
+from cnfmce._base.settings import Settings, Source, as_paths
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
-from cnfmce._errors import CnfmceError, GateError, InputError
-from cnfmce._settings import Settings, Source, as_paths
 from cnfmce._store.gate import Build, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._training.checkpoints import clear_checkpoints
-from cnfmce._training.frame import Frame, make_frame
-from cnfmce._training.pipeline import build_key
+from cnfmce._training.spec import Frame, make_frame
+from cnfmce._training.stages import build_key
 from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary, read_pointer
 from cnfmce._vocabulary.model import Vocabulary
@@ -125,7 +125,7 @@ class Rebuild:
             if provenance.manifest.get("build_key") == key:
                 return vocabulary, provenance
 
-        from cnfmce._spark.training import train_on_files
+        from cnfmce._training.train import train_on_files
 
         resources, rounds = self.settings.resources, self.store.rounds
         vocabulary, provenance = train_on_files(plan, frame, resources, rounds, self.spark)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from cnfmce._errors import InputError
-from cnfmce._places import Place, json_bytes
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Place, json_bytes
 from cnfmce._store.lease import LEASE_FILE, Confirm, hold_lease
 from cnfmce._vocabulary.folder import (
     MANIFEST_FILE,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cnfmce._strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings
 
 MIN_COUNT = 2
 

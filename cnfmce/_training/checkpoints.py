@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cnfmce._corpus.ledger import Ledger
-from cnfmce._encoding import Tables
-from cnfmce._engine import Engine
-from cnfmce._places import Place
+from cnfmce._base.files import Place
+from cnfmce._corpus.statistics import Ledger
+from cnfmce._engines.protocol import Engine
+from cnfmce._mce.encoder import Tables
 
 _STAGES = ("counts", "usage")
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnfmce._corpus.model import Batch
-from cnfmce._engine import Engine, compress, decompress
+from cnfmce._engines.protocol import Engine, compress, decompress
 from cnfmce._kernels import add_counters, pack_counters
 
 _SLICE = 1 << 20  # counters in a blob

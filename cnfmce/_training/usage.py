@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
-from cnfmce._encoding import Encoding, Tables
-from cnfmce._engine import Engine
+from cnfmce._engines.protocol import Engine
 from cnfmce._kernels import add_usage
-from cnfmce._strings import Integers
+from cnfmce._mce.encoder import Encoding, Tables
 from cnfmce._training.sums import sum_counters
 
 

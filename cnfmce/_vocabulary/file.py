@@ -6,8 +6,8 @@ import re
 
 import numpy as np
 
-from cnfmce._errors import InputError
-from cnfmce._strings import Strings, offsets_of
+from cnfmce._base.errors import InputError
+from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._vocabulary.model import Vocabulary
 
 FORMAT_VERSION = 1

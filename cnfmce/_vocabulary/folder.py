@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cnfmce._errors import InputError
-from cnfmce._places import Place, json_bytes
-from cnfmce._strings import Integers
-from cnfmce._text import bracketed
-from cnfmce._version import __version__
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import Place, json_bytes
+from cnfmce._base.strings import Integers
+from cnfmce._base.text import bracketed
+from cnfmce._base.version import __version__
 from cnfmce._vocabulary.file import FORMAT_VERSION, dump_vocabulary
 from cnfmce._vocabulary.model import Kind, Vocabulary
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from cnfmce._errors import InputError, require
+from cnfmce._base.errors import InputError, require
 from cnfmce._vocabulary.model import Kind, Slots, Vocabulary
 
 _SPACE_MARK = "\u2581"

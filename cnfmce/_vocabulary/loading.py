@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import TypedDict, cast
 
-from cnfmce._errors import InputError
-from cnfmce._places import PathLike, Place, place
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import PathLike, Place, place
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
 from cnfmce._vocabulary.folder import POINTER_FILE, VOCABULARY_FILE
 from cnfmce._vocabulary.foreign import parse_sentencepiece, parse_tiktoken, parse_tokenizer_json

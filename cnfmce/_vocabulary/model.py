@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cnfmce._errors import InputError
+from cnfmce._base.errors import InputError
+from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._kernels import MAX_TOKEN_BYTES
-from cnfmce._strings import Bytes, Integers, Strings
-from cnfmce._unicode import CURRENT_VERSION, KNOWN_VERSIONS
+from cnfmce._mce.units import CURRENT_VERSION, KNOWN_VERSIONS
 
 MAX_VOCAB_SIZE = 1 << 22
 COSTS = ("boundary", "portable")

@@ -1,0 +1,73 @@
+"""The account of what was read and what was not, so that no text is lost silently."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.settings import Source
+
+DEFAULT_BAD_SHARE = 0.001
+INVALID_UTF8 = "invalid UTF-8"
+ENCODING_HINT = "name its encoding with --encoding, such as gb18030, shift_jis or cp1252"
+_EXAMPLES = 5
+
+
+@dataclass
+class Ledger:
+    """Of one source, or of some of its splits."""
+
+    documents: int = 0
+    parts: int = 0  # documents as training counts them, after the large ones are cut
+    bytes: int = 0
+    empty: int = 0
+    not_sampled: int = 0
+    bad: Counter[str] = field(default_factory=Counter)
+    examples: list[str] = field(default_factory=list)
+
+    def reject(self, where: object, reason: str) -> None:
+        self.bad[reason] += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(f"{where}: {reason}")
+
+    def __add__(self, other: Ledger) -> Ledger:
+        return Ledger(
+            self.documents + other.documents,
+            self.parts + other.parts,
+            self.bytes + other.bytes,
+            self.empty + other.empty,
+            self.not_sampled + other.not_sampled,
+            self.bad + other.bad,
+            (self.examples + other.examples)[:_EXAMPLES],
+        )
+
+    def check(self, source: Source) -> None:
+        """Refuse a whole source that has more bad records than it may."""
+        bad, limit = self.bad.total(), source.reading.max_bad_records
+        records = self.parts + self.empty + self.not_sampled + bad
+        limit = DEFAULT_BAD_SHARE if limit is None else limit
+        if bad > (limit if isinstance(limit, int) else limit * records):
+            allowed = f"{limit:,}" if isinstance(limit, int) else f"{100 * limit:g}%"
+            cure = "Mend them, or raise the limit"
+            if INVALID_UTF8 in self.bad:
+                cure += f"; if a file is not UTF-8, {ENCODING_HINT}"
+            raise InputError(
+                f"{bad:,} of {records:,} records are bad, which is past --max-bad-records "
+                f"({allowed}): {'; '.join(self.examples[:3])}.\n{cure}"
+            )
+
+    def skipped(self) -> list[str]:
+        """A line for each kind of record that gave no document."""
+        lines = [f"null or empty records skipped: {self.empty:,}"] if self.empty else []
+        if self.bad:
+            lines.append(f"bad records skipped: {self.bad.total():,} ({'; '.join(self.examples)})")
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "bad": dict(self.bad)}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Ledger:
+        return cls(**{**values, "bad": Counter(values["bad"])})

@@ -1,0 +1,1 @@
+"""Where work runs: on threads or on Spark. Nothing outside this folder knows Spark."""

@@ -1,0 +1,173 @@
+"""Getting a Spark context: the caller's, spark-submit's, or a quiet local one of our own."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from pyspark import SparkConf, SparkContext
+
+from cnfmce._base.errors import CnfmceError, InputError
+from cnfmce._base.settings import Resources
+from cnfmce._tokenizer import usable_cores
+
+log = logging.getLogger(__name__)
+
+_TASK_ATTEMPTS = 4  # plain local[N] never retries
+_DEFAULTS = {
+    "spark.app.name": "cnfmce",
+    "spark.log.level": "ERROR",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.shuffle.compress": "false",  # the blobs are compressed already
+    "spark.broadcast.compress": "false",
+    "spark.driver.maxResultSize": "0",  # results follow the raw vocabulary, not the corpus
+}
+_LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    # The JVM only passes blobs on, so its optimising compiler would cost more than it gains.
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m",
+    "spark.executor.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+
+
+@contextmanager
+def spark_context(spark: Any, resources: Resources) -> Iterator[SparkContext]:
+    """A context that was running before stays running. One that is started here is stopped."""
+    try:
+        with _choose_context(spark, resources) as context:
+            yield context
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause := cause and cause.__context__:
+            if isinstance(cause, KeyboardInterrupt):  # py4j reports Ctrl-C as a network error
+                raise KeyboardInterrupt from None
+        raise
+
+
+def _choose_context(spark: Any, resources: Resources) -> AbstractContextManager[SparkContext]:
+    if spark is not None:
+        return nullcontext(context_of(spark))
+    if SparkContext._active_spark_context is not None:
+        return nullcontext(SparkContext._active_spark_context)
+    if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None:
+        return _start(resources, own_jvm=False)
+    return _own_jvm(resources)
+
+
+def context_of(spark: Any) -> SparkContext:
+    try:
+        context: SparkContext = spark.sparkContext
+    except Exception:  # Spark Connect's error differs from version to version
+        raise InputError("spark must be a classic SparkSession, not Spark Connect") from None
+    return context
+
+
+def _start(resources: Resources, *, own_jvm: bool) -> SparkContext:
+    if not own_jvm:
+        SparkContext._ensure_initialized()  # so that SparkConf sees what spark-submit was given
+    conf = SparkConf()
+    master = resources.master or conf.get("spark.master") or "local[*]"
+    cores = master.removeprefix("local").strip("[]") or "1"
+    defaults = dict(_DEFAULTS)
+    if master.startswith("local") and (cores.isdigit() or cores == "*"):
+        count = usable_cores() if cores == "*" else int(cores)
+        master = f"local[{count},{_TASK_ATTEMPTS}]"
+        defaults["spark.driver.memory"] = f"{2048 + 128 * count}m"
+    if master.startswith("local"):
+        defaults |= _LOCAL
+    for name, value in defaults.items():
+        conf.setIfMissing(name, value)
+    conf.setAll([*resources.spark_properties.items(), ("spark.master", master)])
+    handler = signal.getsignal(signal.SIGINT)
+    context = SparkContext(conf=conf)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, handler)  # pyspark's own calls the JVM from inside a call
+    return context
+
+
+@contextmanager
+def _own_jvm(resources: Resources) -> Iterator[SparkContext]:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
+        raise CnfmceError("Spark needs Java 17 or later: install it, or set JAVA_HOME to it")
+    log.info("starting Spark")
+    is_local = (resources.master or "local").startswith("local")
+    with tempfile.TemporaryDirectory(prefix="cnfmce-") as folder:
+        noise = Path(folder, "spark.log")
+        defaults = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+        try:
+            with _output_to(noise), _environment(defaults if is_local else {}):
+                context = _start(resources, own_jvm=True)
+        except Exception as error:
+            _end_jvm()
+            raise _start_failure(error, noise.read_text(errors="replace")) from error
+        try:
+            yield context
+        finally:
+            with suppress(Exception):
+                context.stop()
+            _end_jvm()
+
+
+def _start_failure(error: Exception, output: str) -> CnfmceError:
+    text = f"{error}\n{output}"
+    if "UnsupportedClassVersionError" in text:
+        return CnfmceError("Spark needs Java 17 or later: install it, or set JAVA_HOME to it")
+    causes = [
+        line.strip(": ") for line in text.splitlines() if "Exception" in line or "Error" in line
+    ]
+    kind = InputError if "master" in text.lower() else CnfmceError
+    return kind(f"Spark did not start: {causes[0] if causes else text.strip()[-500:]}")
+
+
+def _end_jvm() -> None:
+    """pyspark leaves the JVM running until Python ends. It exits when its input is closed."""
+    gateway = SparkContext._gateway
+    SparkContext._gateway = SparkContext._jvm = None
+    if gateway is None:
+        return
+    with suppress(Exception):
+        gateway.shutdown()
+    gateway.proc.stdin.close()
+    try:
+        gateway.proc.wait(20)
+    except subprocess.TimeoutExpired:
+        gateway.proc.kill()
+
+
+@contextmanager
+def _output_to(file: Path) -> Iterator[None]:
+    """Processes that are started meanwhile write to the file for as long as they live."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        with file.open("ab") as sink:
+            for descriptor in saved:
+                os.dup2(sink.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+@contextmanager
+def _environment(defaults: dict[str, str]) -> Iterator[None]:
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]

@@ -1,0 +1,93 @@
+"""The tokenizers of one evaluation."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import PathLike, place
+from cnfmce._base.strings import Strings
+from cnfmce._evaluation.native import NATIVE_BY_FORMAT, Native, openai_pattern
+from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.loading import find_file, format_of
+
+log = logging.getLogger(__name__)
+
+MCE = "mce"
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A vocabulary under MCE, under its own encoder, or under both."""
+
+    name: str
+    tokenizer: Tokenizer | None
+    native: Native | None = None
+
+    @property
+    def encoders(self) -> list[str]:
+        """Its own comes first."""
+        return ([self.native.library] if self.native else []) + ([MCE] if self.tokenizer else [])
+
+    @cached_property
+    def tokens(self) -> Strings:
+        if self.tokenizer:
+            return self.tokenizer._vocabulary.tokens
+        assert self.native
+        return Strings.of([self.native.piece(token) for token in range(self.native.size())])
+
+
+def open_contenders(
+    vocab: PathLike | Tokenizer, rivals: Sequence[PathLike | Tokenizer], patterns: Sequence[str]
+) -> list[Contender]:
+    """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one."""
+    unused = iter(patterns)
+    found = [_open(vocab, None), *(_open(rival, unused) for rival in rivals)]
+    names = [contender.name for contender in found]
+    return [
+        replace(contender, name=f"{name} ({number})") if names.count(name) > 1 else contender
+        for number, (name, contender) in enumerate(zip(names, found, strict=True), 1)
+    ]
+
+
+def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Contender:
+    if isinstance(vocab, Tokenizer):
+        return Contender(f"cnfmce-{vocab.fingerprint[:8]}", vocab)
+    where = place(vocab)
+    name = where.parent.name if where.name.startswith("tokenizer.") else where.name
+    name = name.removesuffix(".tiktoken")
+    native = None if patterns is None else _native(vocab, patterns)
+    try:
+        return Contender(name, Tokenizer.load(vocab), native)
+    except InputError as error:
+        if native is None:
+            raise
+        log.warning("%s; it runs under its own encoder only", error)
+        return Contender(name, None, native)
+
+
+def _native(vocab: PathLike, patterns: Iterator[str]) -> Native | None:
+    file = find_file(place(vocab))
+    data = file.read()
+    try:
+        kind = format_of(file, data)
+        if kind not in NATIVE_BY_FORMAT:
+            return None
+        pattern = (openai_pattern(file.name, data) or _next(patterns)) if kind == "tiktoken" else ""
+        native = NATIVE_BY_FORMAT[kind](data, pattern)
+        native.size()  # opens it, so that a fault shows before any text is read
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return native
+
+
+def _next(patterns: Iterator[str]) -> str:
+    pattern = next(patterns, None)
+    if pattern is None:
+        raise InputError("its split pattern is not known: give it, or its file, with --pattern")
+    return (
+        Path(pattern).read_text("utf-8-sig").strip("\r\n") if os.path.isfile(pattern) else pattern
+    )

@@ -1,0 +1,1 @@
+"""Min-cost encoding: units, the cost, special tokens and prompts."""

@@ -1,0 +1,20 @@
+"""The checked-in character class tables. The interpreter's own Unicode data never decides ids."""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from cnfmce._kernels import Units
+
+CURRENT_VERSION = "18.0.0"
+KNOWN_VERSIONS = ("18.0.0",)
+_CLASSES = "NBDMULS"  # in the kernel's order
+
+
+@cache
+def units_for(version: str, max_digits: int) -> Units:
+    lines = (files("cnfmce._mce") / f"unicode-{version}.txt").read_text("ascii").splitlines()[1:]
+    starts = [int(line[:-2], 16) for line in lines]
+    classes = np.array([_CLASSES.index(line[-1]) for line in lines], np.uint8)
+    return Units(np.repeat(classes, np.diff([*starts, 0x110000])), max_digits)

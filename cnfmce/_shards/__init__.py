@@ -1,0 +1,1 @@
+"""Encoding a corpus into the files of ids that training frameworks read."""

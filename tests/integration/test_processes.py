@@ -1,0 +1,163 @@
+"""Whole commands in their own processes: signals, a standalone cluster, and S3."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import venv
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pyspark
+import pytest
+from support import CNFMCE, ROOT, wait_for
+
+from cnfmce import Tokenizer
+from cnfmce._base.files import place
+
+SPARK_BIN = Path(pyspark.__file__).parent / "bin"
+
+
+@contextmanager
+def running(command, log, **environment):
+    """A process that is ended, with all that it started, when the block is left."""
+    with log.open("w") as output:
+        process = psutil.Popen(
+            list(map(str, command)),
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"} | environment,
+            cwd=log.parent,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for member in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+
+
+def wait_for_line(text, log, process):
+    wait_for(lambda: text in log.read_text() or process.poll() is not None)
+    assert text in log.read_text()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_ctrl_c_then_a_killed_driver_then_resuming(corpus, tok, tmp_path):
+    (tmp_path / "slow.toml").write_text("buckets = [3, 4, 6, 8]")
+    log, output = tmp_path / "log", tmp_path / "v"
+    command = [*CNFMCE, "train", corpus, "--output", output, "--vocab-size", 1000]
+    command += ["--config", tmp_path / "slow.toml"]
+
+    with running(command, log) as driver:
+        wait_for_line("counting 4-4", log, driver)
+        (jvm,) = driver.children()
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait(60) == 1
+        assert not is_alive(jvm)
+    assert "interrupted" in log.read_text().splitlines()[-1]
+    assert "Traceback" not in log.read_text()
+
+    with running(command, log) as driver:
+        wait_for_line("round 3 done", log, driver)
+        (jvm,) = driver.children()
+        driver.kill()
+        wait_for(lambda: not is_alive(jvm))
+    assert "resuming after round" in log.read_text()
+    assert not output.exists()
+
+    with running(command, log) as driver:
+        assert driver.wait(200) == 0
+    assert "counting 5-6" not in log.read_text()
+    assert "WARN" not in log.read_text()
+    assert Tokenizer.load(output).fingerprint == tok.fingerprint
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A master and two workers on loopback."""
+    port = free_port()
+    url = f"spark://127.0.0.1:{port}"
+    environment = {"SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1", "PYTHONPATH": ""}
+    environment["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
+
+    def daemon(name, kind, *options):
+        command = [SPARK_BIN / "spark-class", f"org.apache.spark.deploy.{kind}"]
+        command += ["--host", "127.0.0.1", "--webui-port", free_port(), *options]
+        home = {"SPARK_HOME": str(SPARK_BIN.parent)}
+        return running(command, tmp_path / f"{name}.log", **environment, **home)
+
+    def worker(name):
+        return daemon(name, "worker.Worker", "-c", 1, "-m", "1g", "-d", tmp_path / name, url)
+
+    with daemon("master", "master.Master", "--port", port) as master:
+        wait_for_line("ALIVE", tmp_path / "master.log", master)
+        with worker("first") as first, worker("second") as second:
+            wait_for(lambda: (tmp_path / "master.log").read_text().count("Registering worker") >= 2)
+            yield url, [first, second]
+
+
+def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
+    cluster, cli, corpus, tok, tmp_path
+):
+    url, workers = cluster
+    venv.create(tmp_path / "bare", symlinks=True)
+    python = tmp_path / "bare/bin/python"
+    assert subprocess.run([python, "-I", "-c", "import cnfmce"], capture_output=True).returncode
+    shipping = cli("bundle", "--output", tmp_path / "bundle.zip").out.split()
+    command = [
+        SPARK_BIN / "spark-submit", "--master", url, *shipping,
+        "--properties-file", ROOT / "conf/standalone.properties",
+        "--executor-cores", 1, "--executor-memory", "600m", "--driver-memory", "1g",
+        "--conf", f"spark.pyspark.python={python}",
+        "--conf", f"spark.pyspark.driver.python={sys.executable}",
+        "--conf", "spark.ui.enabled=false",
+        "--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+        ROOT / "jobs/train.py", corpus, "--output", tmp_path / "v", "--vocab-size", 1000,
+    ]  # fmt: skip
+    log = tmp_path / "submit.log"
+    with running(command, log, SPARK_HOME=str(SPARK_BIN.parent)) as driver:
+        wait_for_line("counting 9-16", log, driver)
+        (executor,) = workers[0].children()
+        executor.kill()
+        assert driver.wait(300) == 0, log.read_text()
+    assert "Lost executor" in log.read_text()
+    assert Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
+
+
+def test_training_and_tokenizing_from_s3_to_s3(bucket, corpus, tok, tmp_path):
+    for file in corpus.iterdir():
+        place(f"{bucket}/my corpus/{file.name}").write(file.read_bytes())
+    (tmp_path / "quick.toml").write_text("buckets = [64]")
+    train = ["train", f"{bucket}/my corpus/*.jsonl", "--vocab-size", "1000"]
+    train += ["--config", tmp_path / "quick.toml", "--output", f"{bucket}/v"]
+    subprocess.run([*CNFMCE, *train], check=True)
+    assert Tokenizer.load(f"{bucket}/v").fingerprint == tok.fingerprint
+    assert [child.place.name for child in place(bucket).children()] == ["my corpus", "v"]
+    assert subprocess.run([*CNFMCE, *train]).returncode == 2
+
+    submit = [SPARK_BIN / "spark-submit", "--conf", "spark.ui.enabled=false"]
+    submit += ["--conf", f"spark.pyspark.python={sys.executable}", ROOT / "jobs/tokenize_corpus.py"]
+    submit += [f"{bucket}/v", f"{bucket}/my corpus", "--format", "nanogpt", "-o", f"{bucket}/ids"]
+    with running(submit, tmp_path / "log", SPARK_HOME=str(SPARK_BIN.parent)) as driver:
+        assert driver.wait(200) == 0, (tmp_path / "log").read_text()
+    manifest = json.loads(place(f"{bucket}/ids/manifest.json").read())
+    assert manifest["documents"] == 180
+    assert len(place(f"{bucket}/ids/tokens-00000.bin").read()) == 2 * manifest["tokens"]

@@ -1,0 +1,138 @@
+"""Tokenized corpora, read back by the readers that they are for."""
+
+import json
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from reference import BYTES
+from support import die_once, prose, write_jsonl
+
+from cnfmce import InputError, Tokenizer
+from cnfmce._shards import tokenize as tokenizing
+from cnfmce._shards.formats import dtype_for
+
+DOCUMENTS = [*prose(40), "it spells <|endoftext|> out", "long line\r\n" * 120_000]
+
+
+@pytest.fixture(scope="module")
+def texts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("texts")
+    for number in range(6):
+        write_jsonl(folder / f"{number}.jsonl", DOCUMENTS[7 * number : 7 * number + 7])
+    return folder
+
+
+def read_parquet(folder, _):
+    return [
+        ids for f in sorted(folder.glob("*.parquet")) for ids in pq.read_table(f)[0].to_pylist()
+    ]
+
+
+def read_megatron(folder, _):
+    reader = pytest.importorskip("megatron.core.datasets.indexed_dataset")
+    shards = [reader.IndexedDataset(str(f.with_suffix(""))) for f in sorted(folder.glob("*.idx"))]
+    assert all(s.document_indices.tolist() == list(range(len(s) + 1)) for s in shards)
+    return [shard[number].tolist() for shard in shards for number in range(len(shard))]
+
+
+def read_datatrove(folder, _):
+    from datatrove.pipeline.tokens.merger import get_data_reader, load_doc_ends
+
+    documents = []
+    for file in sorted(folder.glob("*.ds")):
+        name, count, _ = file.with_suffix(".ds.metadata").read_text().split("\n")
+        width = int(name.split("|")[1])
+        ends = load_doc_ends(file.with_suffix(".ds.index").open("rb"))
+        assert ends[-1] == int(count)
+        for data in get_data_reader(file.open("rb"), ends, width):
+            documents.append(np.frombuffer(data, f"<u{width}").tolist())
+    return documents
+
+
+def read_nanogpt(folder, eos):
+    ids = np.concatenate([np.memmap(f, np.uint16, "r") for f in sorted(folder.glob("*.bin"))])
+    return [part.tolist() for part in np.split(ids, np.flatnonzero(ids == eos) + 1)[:-1]]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("read", "size"),
+    [
+        (read_parquet, 65_537),
+        (read_megatron, 65_499),
+        (read_megatron, 65_500),
+        (read_datatrove, 65_536),
+        (read_datatrove, 65_537),
+        (read_nanogpt, 65_536),
+    ],
+)
+def test_every_document_once_whole_with_one_end(spark, cli, texts, tmp_path, read, size):
+    tok = Tokenizer.from_tokens([*BYTES, b" of the"], special_tokens={"<|endoftext|>": size - 1})
+    tok.save(tmp_path / "v")
+    options = ["--format", read.__name__.removeprefix("read_"), "--partitions", 20]
+    cli("tokenize", tmp_path / "v", texts, "--output", tmp_path / "out", *options)
+    expected = [[*tok.encode(text), size - 1] for text in DOCUMENTS]
+    manifest = json.loads((tmp_path / "out/manifest.json").read_text())
+    assert (manifest["fingerprint"], manifest["documents"]) == (tok.fingerprint, 42)
+    assert manifest["tokens"] == sum(map(len, expected))
+    assert len(manifest["shards"]) > 1
+    assert read(tmp_path / "out", size - 1) == expected
+
+
+def test_the_dtype_at_each_limit():
+    sizes = (65_499, 65_500, 65_536, 65_537)
+    assert [dtype_for("megatron", size) for size in sizes] == ["uint16", "int32", "int32", "int32"]
+    assert [dtype_for("datatrove", size) for size in sizes] == ["uint16"] * 3 + ["uint32"]
+    assert [dtype_for("nanogpt", size) for size in sizes[:3]] == ["uint16"] * 3
+    with pytest.raises(InputError, match="65,537 entries"):
+        dtype_for("nanogpt", 65_537)
+
+
+def test_a_killed_task_leaves_the_same_output(spark, cli, vocab, texts, tmp_path, monkeypatch):
+    def tokenize(name):
+        cli("tokenize", vocab, texts, "--output", tmp_path / name, "--format", "megatron")
+        return {file.name: file.read_bytes() for file in (tmp_path / name).iterdir()}
+
+    expected, wrap = tokenize("first"), die_once(str(tmp_path / "died"))
+
+    def write_shard(*arguments):
+        from unittest.mock import patch
+
+        from cnfmce._shards import tokenize as real
+
+        read = real.read_splits
+        with patch.object(real, "read_splits", lambda *a, **k: wrap(read(*a, **k))):
+            return real._write_shard(*arguments)
+
+    monkeypatch.setattr(tokenizing, "_write_shard", write_shard)
+    assert tokenize("second") == expected
+    assert (tmp_path / "died").exists()
+
+
+def test_overwriting_leaves_no_old_shard(spark, cli, vocab, texts, tmp_path):
+    command = ["tokenize", vocab, texts, "--output", tmp_path]
+    cli(*command, "--format", "datatrove", "--partitions", 20)
+    assert "--overwrite" in cli(*command, status=2).err
+    cli(*command, "--overwrite")
+    assert sorted(f.name for f in tmp_path.iterdir()) == ["manifest.json", "tokens-00000.parquet"]
+
+
+def test_a_byte_without_a_token_leaves_no_shard(spark, cli, tmp_path):
+    Tokenizer.from_tokens(BYTES[1:], special_tokens=["<|endoftext|>"]).save(tmp_path / "v")
+    text = write_jsonl(tmp_path / "a.jsonl", ["fine", "a\0b"])
+    assert "0x00" in cli("tokenize", tmp_path / "v", text, "-o", tmp_path / "out", status=2).err
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_refusals_come_before_spark(no_spark, cli, vocab, texts, tmp_path):
+    Tokenizer.from_tokens(BYTES).save(tmp_path / "bare")
+    for arguments, message in [
+        ([tmp_path / "bare", texts, "-o", tmp_path / "out"], "no end-of-text"),
+        ([vocab, texts, "-o", tmp_path / "out", "--eos-token", "<x>"], "unknown special"),
+        ([vocab, texts, "-o", tmp_path / "out", "--format", "npy"], "megatron"),
+        ([vocab, texts, "-o", texts, "--overwrite"], "holds input files"),
+        ([vocab, texts, "-o", vocab, "--overwrite"], "another kind"),
+    ]:
+        assert message in cli("tokenize", *arguments, status=2).err
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,141 @@
+"""The counting rounds against a brute-force count."""
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import digit_rules, texts
+from support import InProcessEngine, prose
+
+from cnfmce._kernels import Sketch, bloom_filter, hash_strings
+from cnfmce._mce.units import CURRENT_VERSION
+from cnfmce._training import count as counting
+from cnfmce._training.checkpoints import Checkpoints
+from cnfmce._training.count_tasks import Bucket, Rules
+
+
+def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
+    return Rules(size, max_digits, CURRENT_VERSION, cross_lines, tuple(special), budget)
+
+
+def count(engine, rules, ends=(8, 16, 32, 64)):
+    top, reports = counting.count_candidates(engine, rules, ends, Checkpoints(engine))
+    return list(zip(top.keys, top.counts.tolist(), strict=True)), reports
+
+
+@st.composite
+def corpora(draw):
+    """Documents that repeat stretches of each other, so that long candidates rank high."""
+    stretches = st.sampled_from(draw(st.lists(texts(12), min_size=1, max_size=5)))
+    return draw(st.lists(st.lists(stretches, max_size=8).map(b"".join), min_size=1, max_size=6))
+
+
+@given(
+    st.data(),
+    corpora(),
+    st.integers(1, 400),
+    st.sets(st.integers(2, 40), min_size=1, max_size=6).map(sorted),
+    digit_rules,
+    st.booleans(),
+    st.sampled_from([(), (b"a ",), ("好".encode(), b"\xff\n")]),
+    st.sampled_from([0, 1 << 40]),
+    st.sampled_from([1 << 10, 1 << 24]),
+)
+def test_the_top_is_that_of_a_brute_force_count(
+    data, documents, size, ends, max_digits, cross_lines, special, text_bytes, budget
+):
+    weights = [data.draw(st.sampled_from([1, 1, 3])) for _ in documents]
+    tasks, cores = data.draw(st.integers(1, 3)), data.draw(st.integers(1, 3))
+    engine = InProcessEngine(documents, weights, tasks, cores, text_bytes)
+    found, _ = count(engine, rules(size, max_digits, cross_lines, special, budget), ends)
+    assert found == reference.top(
+        documents, size, weights, special,
+        longest=ends[-1], max_digits=max_digits, cross_lines=cross_lines,
+    )  # fmt: skip
+
+
+@given(
+    st.lists(st.tuples(texts(2), st.integers(1, 200)), max_size=4),
+    st.integers(1, 200),
+    st.sampled_from([[5], [3, 12], [8, 16, 32]]),
+    digit_rules,
+)
+def test_long_runs_are_counted_exactly(runs, size, ends, max_digits):
+    documents = [b"".join(text * times for text, times in runs)]
+    found, _ = count(InProcessEngine(documents, [3]), rules(size, max_digits), ends)
+    assert found == reference.top(documents, size, [3], longest=ends[-1], max_digits=max_digits)
+
+
+def test_legal_candidates_by_example():
+    found, _ = count(
+        InProcessEngine(["a significant year was a\nb in April 2015"] * 2), rules(9999)
+    )
+    keys = dict(found)
+    assert {b"cant", b" sig", b" was a", b" a\nb", b" in April", b" 201"} <= set(keys)
+    assert not {b"ficant year", b" in April 201", b" 2015"} & set(keys)
+
+
+@pytest.fixture(scope="module")
+def documents():
+    return [text.encode() for text in prose(80)]
+
+
+def test_a_task_over_its_budget_spills_and_stays_exact(documents):
+    roomy, tight = (InProcessEngine(documents, text_bytes=0) for _ in range(2))
+    expected = reference.top(documents, 5000)
+    assert count(roomy, rules(5000, budget=1 << 30))[0] == expected
+    assert count(tight, rules(5000, budget=1 << 18))[0] == expected
+    assert tight.shuffled_bytes > 1.2 * roomy.shuffled_bytes
+
+
+def test_a_guess_that_is_too_high_is_counted_again(documents, monkeypatch):
+    monkeypatch.setattr(counting, "guess_threshold", lambda *_: 200)
+    engine = InProcessEngine(documents, text_bytes=1 << 40)
+    assert count(engine, rules(2000))[0] == reference.top(documents, 2000)
+    assert engine.titles.count("counting 2-8 bytes") > 1
+
+
+def test_the_sketch_cuts_the_shuffle(documents):
+    plain, sketched = (InProcessEngine(documents, text_bytes=size) for size in (0, 1 << 40))
+    assert count(plain, rules(500))[0] == count(sketched, rules(500))[0]
+    assert sketched.shuffled_bytes < plain.shuffled_bytes / 2
+
+
+def test_early_stopping_skips_rounds(documents):
+    found, reports = count(InProcessEngine(documents), rules(50))
+    assert found == reference.top(documents, 50)
+    assert [report["longest"] for report in reports] == [8, 16]
+
+
+def test_early_stopping_skips_spans(documents):
+    engine = InProcessEngine(documents)
+    top, _ = counting.count_candidates(engine, rules(300), [8], Checkpoints(engine))
+
+    def spans(known):
+        sink = Sketch(np.zeros(8, np.uint32))
+        return list(Bucket(rules(300), 9, 16, lambda: known).find(sink, iter(engine.batches)))[-1]
+
+    pruned = spans(bloom_filter(hash_strings(top.keys.data, top.keys.offsets)))
+    assert 0 < pruned < spans(np.array([2**64 - 1], np.uint64)) / 4
+
+
+def test_two_partial_counts_of_2_to_the_31_rank_first():
+    for text_bytes in (0, 1 << 40):
+        engine = InProcessEngine(["zz", "zz", "aa aa"], [2**31, 2**31, 1], 2, 1, text_bytes)
+        assert count(engine, rules(2))[0] == [(b"zz", 2**32), (b"aa", 2)]
+
+
+def test_the_minimum_count_is_unweighted():
+    assert count(InProcessEngine(["xy", "ab", "ab"], [50, 1, 1]), rules(9))[0] == [(b"ab", 2)]
+
+
+@pytest.mark.parametrize("character", "~ a")
+def test_a_million_repeats(character):
+    found, _ = count(InProcessEngine([character * 10**6]), rules(100))
+    assert found == [(character.encode() * size, 10**6 - size + 1) for size in range(2, 65)]
+
+
+def test_a_million_digits():
+    found, _ = count(InProcessEngine(["7" * 10**6]), rules(100))
+    assert found == [(b"77", 666_666), (b"777", 333_333)]
