@@ -7,7 +7,7 @@ from pathlib import Path
 from common import documents, parser, print_table, size_of, trained
 
 from cnfmce import Tokenizer
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.settings import make_settings
 from cnfmce._engines.spark.session import spark_context
 from cnfmce._shards.tokenize import tokenize_corpus
@@ -23,13 +23,13 @@ if __name__ == "__main__":
         started = time.perf_counter()
         tok.encode_batch(texts)
         middle = time.perf_counter()
-        tokenize_corpus(tok._vocabulary, folder, settings, place(Path(scratch, format)), format)
+        tokenize_corpus(tok._vocabulary, folder, settings, as_path(Path(scratch, format)), format)
         batch, spark = megabytes / (middle - started), megabytes / (time.perf_counter() - middle)
         return [format, f"{spark:.1f}", f"{batch:.1f}", f"{spark / batch:.0%}"]
 
     with spark_context(None, settings.resources), tempfile.TemporaryDirectory() as scratch:
         small = given.corpus / "heldout/en"  # Spark has started once its workers have
         first = make_settings(partitions=2)
-        tokenize_corpus(tok._vocabulary, small, first, place(Path(scratch, "first")), "parquet")
+        tokenize_corpus(tok._vocabulary, small, first, as_path(Path(scratch, "first")), "parquet")
         rows = (row(format, scratch) for format in ("megatron", "datatrove", "parquet"))
         print_table(["format", "tokenize MB/s", "encode_batch MB/s", "share"], rows)

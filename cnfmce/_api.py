@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cnfmce._base.files import PathLike, place
+from cnfmce._base.files import PathLike, as_path
 from cnfmce._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def train(
     chosen = make_settings(config, vocab_size=vocab_size, **settings)
     if chosen.recipe.vocab_size is None:
         chosen = make_settings(config, vocab_size=_DEFAULT_VOCAB_SIZE, **settings)
-    folder = None if output is None else place(output)
+    folder = None if output is None else as_path(output)
     return Tokenizer(*training.train(corpus, chosen, folder, overwrite, spark))
 
 

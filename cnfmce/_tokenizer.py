@@ -15,11 +15,11 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, place
+from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._base.text import to_bytes, whole_characters
 from cnfmce._kernels import Decoder, Ids
-from cnfmce._mce.encoder import Encoding, IdArray
+from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.special_tokens import Allowed, SpecialFinders
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
 from cnfmce._vocabulary.folder import Provenance, save_folder
@@ -43,7 +43,7 @@ class Tokenizer:
             raise TypeError("make a Tokenizer with Tokenizer.load or Tokenizer.from_tokens")
         self._vocabulary = vocabulary
         self._provenance = provenance or Provenance()
-        self._encoding = Encoding.of(vocabulary)
+        self._encoder = MinCostEncoder.of(vocabulary)
         self._decoder = Decoder(vocabulary.tokens.data, vocabulary.tokens.offsets)
         self._finders = SpecialFinders(vocabulary.special_tokens)
 
@@ -80,7 +80,7 @@ class Tokenizer:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write a vocabulary folder. It appears whole or not at all."""
-        save_folder(place(folder), self._vocabulary, self._provenance, overwrite=overwrite)
+        save_folder(as_path(folder), self._vocabulary, self._provenance, overwrite=overwrite)
 
     @property
     def vocab_size(self) -> int:
@@ -140,13 +140,13 @@ class Tokenizer:
         Generate from those ids, and hold the model to `continuations` until no byte is pending.
         """
         data = to_bytes(text)
-        self._encoding.check(data)
+        self._encoder.check(data)
         finder = self._finders[allowed_special]
         start, stop = finder.open_stretch(data) if finder else (0, len(data))
         stretch = data[start:stop]
         unsure = whole_characters(stretch)
         unsure -= stretch.endswith(b" ", 0, unsure)  # a last space may yet join a word
-        ids, settled = self._encoding.kernel.encode_prompt(stretch, unsure)
+        ids, settled = self._encoder.kernel.encode_prompt(stretch, unsure)
         return self.encode(data[:start], allowed_special) + ids.to_list(), data[start + settled :]
 
     def continuations(self, pending: str | bytes) -> list[int]:
@@ -198,15 +198,15 @@ class Tokenizer:
         Tokenizer.__init__(self, parse_vocabulary(state))
 
     def _encode(self, data: bytes, allowed_special: Allowed) -> Ids:
-        self._encoding.check(data)
+        self._encoder.check(data)
         if allowed_special and (finder := self._finders[allowed_special]):
-            return self._encoding.kernel.encode_parts(data, *finder.parts(data))[0]
-        return self._encoding.kernel.encode(data)
+            return self._encoder.kernel.encode_parts(data, *finder.parts(data))[0]
+        return self._encoder.kernel.encode(data)
 
     def _encode_chunk(self, texts: list[Any], allowed_special: Allowed) -> list[list[int]]:
         if allowed_special:
             return [self.encode(text, allowed_special) for text in texts]
-        ids, cuts = self._encoding.encode_documents(Strings.of([to_bytes(text) for text in texts]))
+        ids, cuts = self._encoder.encode_documents(Strings.of([to_bytes(text) for text in texts]))
         return [ids.to_list(start, stop) for start, stop in pairwise(cuts.tolist())]
 
     @cached_property

@@ -14,9 +14,9 @@ from cnfmce._base.settings import make_settings
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._corpus.model import Batch
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.spec import make_frame
+from cnfmce._training.spec import make_spec
 from cnfmce._training.stages import build_vocabulary
 
 ROOT = Path(__file__).parent.parent
@@ -75,7 +75,7 @@ class InProcessEngine:
         self.batches = [Batch(Strings.of([text]), weight) for text, weight in pairs]
         self.tasks, self.cores, self.shuffled_bytes = tasks, cores, 0
         self.text_bytes = sum(map(len, documents)) if text_bytes is None else text_bytes
-        self.ledgers, self.titles = [Ledger(parts=len(documents))], []
+        self.source_stats, self.titles = [ReadStatistics(parts=len(documents))], []
 
     def share(self, value):
         return lambda: value
@@ -94,8 +94,8 @@ class InProcessEngine:
 
 def train_in_process(documents, weights=None, **settings):
     engine, chosen = InProcessEngine(documents, weights), make_settings(**settings)
-    frame = make_frame(chosen.recipe)
-    return Tokenizer(*build_vocabulary(engine, frame, chosen.resources, Checkpoints(engine)))
+    spec = make_spec(chosen.recipe)
+    return Tokenizer(*build_vocabulary(engine, spec, chosen.resources, Checkpoints(engine)))
 
 
 def tokens_of(tok):

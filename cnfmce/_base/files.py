@@ -22,8 +22,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
 
 
-def place(name: PathLike | Place) -> Place:
-    if isinstance(name, Place):
+def as_path(name: PathLike | StoragePath) -> StoragePath:
+    if isinstance(name, StoragePath):
         return name
     if not isinstance(name, str | os.PathLike):
         raise TypeError(f"expected a path or URI, not {type(name).__name__}")
@@ -32,10 +32,10 @@ def place(name: PathLike | Place) -> Place:
         raise InputError("a path is empty")
     uri = _URI.fullmatch(text)
     if uri is None:
-        return LocalPlace(os.path.abspath(os.path.expanduser(text)))
+        return LocalPath(os.path.abspath(os.path.expanduser(text)))
     if uri[1] == "file":
-        return LocalPlace(os.path.abspath(unquote(uri[3])))
-    return RemotePlace(re.sub("^s3[an]:", "s3:", text).rstrip("/"))
+        return LocalPath(os.path.abspath(unquote(uri[3])))
+    return RemotePath(re.sub("^s3[an]:", "s3:", text).rstrip("/"))
 
 
 def json_bytes(value: object) -> bytes:
@@ -44,31 +44,31 @@ def json_bytes(value: object) -> bytes:
 
 @dataclass(frozen=True)
 class Entry:
-    """What is at a place. `stamp` changes when a file is written."""
+    """What is at a path. `stamp` changes when a file is written."""
 
-    place: Place
+    path: StoragePath
     is_folder: bool
     size: int
     stamp: str
 
 
 @dataclass(frozen=True)
-class Place(ABC):
-    path: str
+class StoragePath(ABC):
+    location: str  # an absolute path, or a URI
 
     def __str__(self) -> str:
-        return self.path
+        return self.location
 
     def __truediv__(self, name: str) -> Self:
-        return type(self)(f"{self.path.rstrip('/')}/{name}")
+        return type(self)(f"{self.location.rstrip('/')}/{name}")
 
     @property
     def name(self) -> str:
-        return self.path.rpartition("/")[2]
+        return self.location.rpartition("/")[2]
 
     @property
     def parent(self) -> Self:
-        return type(self)(self.path.rpartition("/")[0] or "/")
+        return type(self)(self.location.rpartition("/")[0] or "/")
 
     def exists(self) -> bool:
         return self.entry() is not None
@@ -111,60 +111,60 @@ class Place(ABC):
         """Remove a file, or a folder with all in it, if it is there."""
 
     def names_in_output(self) -> set[str]:
-        """What a folder holds before it is written. A place that cannot be one is refused."""
+        """What a folder holds before it is written. A path that cannot be one is refused."""
         entry = self.entry()
         if entry and not entry.is_folder:
             raise InputError(f"{self} is a file: name a folder")
-        return {child.place.name for child in self.children()}
+        return {child.path.name for child in self.children()}
 
-    def real(self) -> Place:
-        """The one name that all links to this place share."""
+    def real(self) -> StoragePath:
+        """The one name that all links to this path share."""
         return self
 
 
-class LocalPlace(Place):
+class LocalPath(StoragePath):
     def entry(self) -> Entry | None:
         try:
-            info = os.stat(self.path)
+            info = os.stat(self.location)
         except (FileNotFoundError, NotADirectoryError):
             return None
         stamp = f"{info.st_mtime_ns}-{info.st_ctime_ns}"  # a copy can restore mtime, not ctime
         return Entry(self, stat.S_ISDIR(info.st_mode), info.st_size, stamp)
 
     def children(self) -> list[Entry]:
-        names = sorted(os.listdir(self.path)) if os.path.isdir(self.path) else []
+        names = sorted(os.listdir(self.location)) if os.path.isdir(self.location) else []
         # A broken link is listed as a file, so that whoever opens it hears of it.
         return [(self / name).entry() or Entry(self / name, False, 0, "") for name in names]
 
     def open(self) -> BinaryIO:
-        return open(self.path, "rb")
+        return open(self.location, "rb")
 
     def names_in_output(self) -> set[str]:
         if not self.exists():
             self.parent.names_in_output()
-        elif os.path.isdir(self.path) and not os.access(self.path, os.W_OK):
+        elif os.path.isdir(self.location) and not os.access(self.location, os.W_OK):
             raise InputError(f"{self} cannot be written to: name another folder")
         return super().names_in_output()
 
-    def real(self) -> Place:
-        return LocalPlace(os.path.realpath(self.path))
+    def real(self) -> StoragePath:
+        return LocalPath(os.path.realpath(self.location))
 
     def remove(self) -> None:
-        if os.path.isdir(self.path) and not os.path.islink(self.path):
-            shutil.rmtree(self.path)
+        if os.path.isdir(self.location) and not os.path.islink(self.location):
+            shutil.rmtree(self.location)
         else:
             with suppress(FileNotFoundError):
-                os.remove(self.path)
+                os.remove(self.location)
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A hidden sibling, which is removed unless it has been renamed."""
-        os.makedirs(self.parent.path, exist_ok=True)
+        os.makedirs(self.parent.location, exist_ok=True)
         draft = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.draft"
         try:
             yield draft
         except OSError as error:
-            error.filename = self.path
+            error.filename = self.location
             raise
         finally:
             draft.remove()
@@ -172,32 +172,32 @@ class LocalPlace(Place):
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         with self._draft() as draft:
-            with open(draft.path, "wb") as file:
+            with open(draft.location, "wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(draft.path, self.path)
+            os.replace(draft.location, self.location)
 
     def write_files(self, files: Mapping[str, bytes]) -> None:
         """A new folder appears in one rename. In an old one nothing moves until all is on disk."""
         is_new = not self.exists()
         with (self if is_new else self / "files")._draft() as draft:
-            Place.write_files(draft, files)
+            StoragePath.write_files(draft, files)
             if is_new:
-                os.rename(draft.path, self.path)
+                os.rename(draft.location, self.location)
                 return
             for name in files:
-                os.replace((draft / name).path, (self / name).path)
+                os.replace((draft / name).location, (self / name).location)
 
 
-class RemotePlace(Place):
+class RemotePath(StoragePath):
     def _resolve(self) -> tuple[Any, str]:
-        uri = _URI.fullmatch(self.path)
+        uri = _URI.fullmatch(self.location)
         assert uri is not None
         filesystem, root = _filesystem(uri[1], uri[2], *s3_endpoint_and_region())
         return filesystem, root.rstrip("/") + uri[3]
 
-    def _entry(self, where: Place, info: Any) -> Entry:
+    def _entry(self, where: StoragePath, info: Any) -> Entry:
         return Entry(where, not info.is_file, info.size or 0, str(info.mtime_ns))
 
     def entry(self) -> Entry | None:

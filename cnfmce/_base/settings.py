@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, Place, place
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._kernels import MAX_CANDIDATE_BYTES
 from cnfmce._vocabulary.model import COSTS, MAX_VOCAB_SIZE
 
@@ -91,7 +91,7 @@ class Settings:
 
     def sources_with(self, inputs: Any) -> tuple[Source, ...]:
         """The named sources, and one more for the inputs that were given directly."""
-        paths = as_paths(inputs)
+        paths = locations_of(inputs)
         sources = self.sources + ((Source("input", paths, self.reading),) if paths else ())
         if not sources:
             raise InputError("there is no input: name a file, folder, glob or URI")
@@ -101,16 +101,16 @@ class Settings:
         return sources
 
 
-def as_paths(inputs: Any) -> tuple[str, ...]:
+def locations_of(inputs: Any) -> tuple[str, ...]:
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs or []
-    return tuple(place(name).path for name in names)
+    return tuple(as_path(name).location for name in names)
 
 
 def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
     """The defaults, then the file, then each override that is not None."""
     _check_names(overrides, set(_CHECKS))
     given = {name: value for name, value in overrides.items() if value is not None}
-    values = _checked({**(_read_file(place(config)) if config else {}), **given})
+    values = _checked({**(_read_file(as_path(config)) if config else {}), **given})
     flags = _checked({name: given[name] for name in _names(Reading) & set(given)})
     return Settings(
         _pick(Recipe, values),
@@ -121,7 +121,7 @@ def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
     )
 
 
-def _read_file(file: Place) -> dict[str, Any]:
+def _read_file(file: StoragePath) -> dict[str, Any]:
     try:
         values = tomllib.loads(file.read().decode("utf-8-sig"))
         _check_names(values, set(_CHECKS))
@@ -133,7 +133,7 @@ def _read_file(file: Place) -> dict[str, Any]:
 
     def beside(path: str) -> str:  # so that a scheduler's working folder does not matter
         is_absolute = "://" in path or os.path.isabs(os.path.expanduser(path))
-        return path if is_absolute else (file.parent / path).path
+        return path if is_absolute else (file.parent / path).location
 
     if "extend" in values:
         values["extend"] = beside(values["extend"])
@@ -149,7 +149,7 @@ def _source(table: Mapping[str, Any], shared: dict[str, Any], flags: dict[str, A
         raise InputError("each source needs a name and paths")
     own = _checked(table)
     reading = _pick(Reading, {**shared, **own, **flags})
-    source: Source = _pick(Source, {**own, "paths": as_paths(own["paths"]), "reading": reading})
+    source: Source = _pick(Source, {**own, "paths": locations_of(own["paths"]), "reading": reading})
     return source
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.settings import Settings
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json
@@ -39,7 +39,7 @@ def train(
     """Train a vocabulary on Spark. If it is stopped, the same command resumes."""
     from cnfmce._training import train as training
 
-    vocabulary, _ = training.train(inputs, settings, place(output), overwrite, None)
+    vocabulary, _ = training.train(inputs, settings, as_path(output), overwrite, None)
     print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")
 
 
@@ -59,19 +59,19 @@ def scan(
             sys.stdout.writelines(json.dumps({"text": text.decode()}) + "\n" for text in documents)
         return
     plan = plan_corpus(sources, cut=True)
-    ledgers = plan.new_ledgers()
-    for _ in plan.read(ledgers):
+    source_stats = plan.new_statistics()
+    for _ in plan.read(source_stats):
         pass
     lines, found = [], []
-    for source, files, ledger in zip(sources, plan.files, ledgers, strict=True):
+    for source, files, stats in zip(sources, plan.files, source_stats, strict=True):
         formats = Counter(".".join(filter(None, [file.format, file.compression])) for file in files)
-        found.append({"name": source.name, "formats": formats, **ledger.to_json()})
+        found.append({"name": source.name, "formats": formats, **stats.to_json()})
         notes = [f"files: {', '.join(f'{count:,} {name}' for name, count in formats.items())}"]
         notes += [f"weight: {source.weight}"] * (source.weight > 1)
-        notes += [f"outside the sample: {ledger.not_sampled:,}"] * (source.sample < 1)
-        notes += [f"with large ones cut: {ledger.parts:,}"] * (ledger.parts != ledger.documents)
-        lines.append(f"{source.name}: {ledger.documents:,} documents, {ledger.bytes:,} bytes")
-        lines += [f"  {note}" for note in notes + ledger.skipped()]
+        notes += [f"outside the sample: {stats.not_sampled:,}"] * (source.sample < 1)
+        notes += [f"with large ones cut: {stats.parts:,}"] * (stats.parts != stats.documents)
+        lines.append(f"{source.name}: {stats.documents:,} documents, {stats.bytes:,} bytes")
+        lines += [f"  {note}" for note in notes + stats.skipped()]
     if as_json:
         print_json({"sources": found, "skipped_files": plan.skipped})
     else:
@@ -96,7 +96,7 @@ def tokenize(
     choose("--format", format, list(EXTENSIONS))
     vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
     done = tokenize_corpus(
-        vocabulary, inputs, settings, place(output), format, eos=eos_token, overwrite=overwrite
+        vocabulary, inputs, settings, as_path(output), format, eos=eos_token, overwrite=overwrite
     )
     counts = f"{done['documents']:,} documents, {done['tokens']:,} tokens"
     print(f"{printable(output)}: {counts} as {done['dtype']}, shards: {len(done['shards']):,}")
@@ -110,6 +110,6 @@ def bundle(
     """Build the archive to ship to executors that do not have cnfmce installed."""
     from cnfmce._engines.spark.bundle import write_bundle
 
-    write_bundle(place(output), with_libraries=libraries, overwrite=overwrite)
+    write_bundle(as_path(output), with_libraries=libraries, overwrite=overwrite)
     log.info("executors need this platform and Python %d.%d", *sys.version_info[:2])
     print(f"--archives {output}#deps --conf spark.executorEnv.PYTHONPATH=deps")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.text import show
 from cnfmce._cli.options import (
     AddedSpecials,
@@ -28,7 +28,7 @@ _IDS_AT_ONCE = 1 << 16
 
 
 def _read(file: str) -> bytes:
-    return sys.stdin.buffer.read() if file == "-" else place(file).read()
+    return sys.stdin.buffer.read() if file == "-" else as_path(file).read()
 
 
 def show_pieces(tokenizer: Tokenizer, ids: list[int]) -> str:
@@ -78,7 +78,7 @@ def export(
 
     choose("--format", format, ["huggingface"])
     vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
-    export_huggingface(vocabulary, place(output), eos_token, overwrite)
+    export_huggingface(vocabulary, as_path(output), eos_token, overwrite)
     needs = (
         "nothing but transformers" if vocabulary.cost == "portable" else "trust_remote_code=True"
     )

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from cnfmce._api import train
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._cli.coding import show_pieces
 from cnfmce._cli.options import Output, Overwrite
 from cnfmce._vocabulary.folder import MANIFEST_FILE
@@ -24,7 +24,7 @@ _SENTENCES = (
 def demo(output: Output = "cnfmce-demo", overwrite: Overwrite = False) -> None:
     """Train a small vocabulary on Python's own source and documentation, and show it at work."""
     training, heldout = _library_files()
-    manifest = place(output) / MANIFEST_FILE
+    manifest = as_path(output) / MANIFEST_FILE
     is_earlier_demo = manifest.exists() and _SOURCE.encode() in manifest.read()
     tokenizer = train(
         vocab_size=_VOCAB_SIZE,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.settings import Settings
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json, print_table
@@ -38,7 +38,7 @@ def evaluate(
 
     evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
     if html:
-        place(html).write(html_report(evaluation).encode())
+        as_path(html).write(html_report(evaluation).encode())
     if as_json:
         print_json(evaluation.rows())
     else:
@@ -52,7 +52,7 @@ def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
     """Show a vocabulary's settings, what it is made of, and the tokens to review."""
     from cnfmce._evaluation.inspection import inspect_vocabulary
 
-    file = find_file(place(vocab))
+    file = find_file(as_path(vocab))
     vocabulary = load_vocabulary(file)
     found = inspect_vocabulary(vocabulary, load_provenance(file.parent, vocabulary), limit)
     if as_json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.settings import Policy, Settings
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import POLICY, READING, TRAINING, AsJson, Inputs, StorePath, with_settings
@@ -28,7 +28,7 @@ def rebuild(
     """Train if anything changed, and publish if the gate agrees. Prints a JSON summary."""
     from cnfmce._store.rebuild import Rebuild
 
-    run = Rebuild(Store(place(store)), inputs or [], heldout or [], settings, keep_ids, accept)
+    run = Rebuild(Store(as_path(store)), inputs or [], heldout or [], settings, keep_ids, accept)
     try:
         run.run()
     finally:
@@ -37,7 +37,7 @@ def rebuild(
 
 def versions(store: StorePath, as_json: AsJson = False) -> None:
     """List a store's versions."""
-    found = Store(place(store)).versions()
+    found = Store(as_path(store)).versions()
     if as_json:
         print_json(found)
         return
@@ -51,5 +51,5 @@ def rollback(
     version: Annotated[int | None, Argument(help="Default: the one before the current.")] = None,
 ) -> None:
     """Make another version current. It stays so until the inputs or settings change."""
-    number = Store(place(store)).rollback(version, Policy().lease_seconds)
+    number = Store(as_path(store)).rollback(version, Policy().lease_seconds)
     print(f"version {number} is now current")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Entry, Place, place
+from cnfmce._base.files import Entry, StoragePath, as_path
 
 _GLOB = re.compile(r"[*?[]")
 _BOOKKEEPING = re.compile(
@@ -19,36 +19,36 @@ _BOOKKEEPING = re.compile(
 class Listing:
     """Files by their real path, so that a file named twice is read once."""
 
-    files: dict[Place, Entry] = field(default_factory=dict)
-    named: set[Place] = field(default_factory=set)  # asked for by name, so never passed over
+    files: dict[StoragePath, Entry] = field(default_factory=dict)
+    named: set[StoragePath] = field(default_factory=set)  # asked for by name, so never passed over
     skipped: dict[str, str] = field(default_factory=dict)
-    _folders: set[Place] = field(default_factory=set)
+    _folders: set[StoragePath] = field(default_factory=set)
 
     def add(self, entry: Entry, *, named: bool) -> None:
-        name, real = entry.place.name, entry.place.real()
+        name, real = entry.path.name, entry.path.real()
         if not named and name.startswith("."):
-            self.skipped[entry.place.path] = "hidden"
+            self.skipped[entry.path.location] = "hidden"
         elif not named and _BOOKKEEPING.fullmatch(name):
-            self.skipped[entry.place.path] = "marker or checksum"
+            self.skipped[entry.path.location] = "marker or checksum"
         elif not entry.is_folder:
             if named:
-                self.named.add(entry.place)
-                self.skipped.pop(entry.place.path, None)
+                self.named.add(entry.path)
+                self.skipped.pop(entry.path.location, None)
             if named or real not in self.files:
                 self.files[real] = entry
         elif real not in self._folders:
             self._folders.add(real)
-            for child in entry.place.children():
+            for child in entry.path.children():
                 self.add(child, named=False)
 
 
 def list_files(paths: Sequence[str]) -> Listing:
     listing = Listing()
     for path in paths:
-        if entry := place(path).entry():  # a name that exists is never taken for a pattern
+        if entry := as_path(path).entry():  # a name that exists is never taken for a pattern
             listing.add(entry, named=True)
             continue
-        matches = list(_glob(place(path))) if _GLOB.search(path) else []
+        matches = list(_glob(as_path(path))) if _GLOB.search(path) else []
         if not matches:
             raise InputError(f"{path} {'matches no file' if '*' in path else 'does not exist'}")
         for match in matches:
@@ -56,28 +56,28 @@ def list_files(paths: Sequence[str]) -> Listing:
     return listing
 
 
-def _glob(pattern: Place) -> Iterator[Entry]:
+def _glob(pattern: StoragePath) -> Iterator[Entry]:
     if entry := pattern.entry():
         yield entry
-    elif _GLOB.search(pattern.path.split("://")[-1].partition("/")[2]):
+    elif _GLOB.search(pattern.location.split("://")[-1].partition("/")[2]):
         for parent in _glob(pattern.parent):
             if not parent.is_folder:
                 continue
             if pattern.name == "**":
                 yield from _folders_from(parent, set())
-            elif exact := (parent.place / pattern.name).entry():
+            elif exact := (parent.path / pattern.name).entry():
                 yield exact
             else:
-                children = parent.place.children()
-                yield from (item for item in children if fnmatchcase(item.place.name, pattern.name))
+                children = parent.path.children()
+                yield from (item for item in children if fnmatchcase(item.path.name, pattern.name))
 
 
-def _folders_from(folder: Entry, seen: set[Place]) -> Iterator[Entry]:
-    if folder.place.real() in seen:
+def _folders_from(folder: Entry, seen: set[StoragePath]) -> Iterator[Entry]:
+    if folder.path.real() in seen:
         return
-    seen.add(folder.place.real())
+    seen.add(folder.path.real())
     yield folder
-    for child in folder.place.children():
-        name = child.place.name
+    for child in folder.path.children():
+        name = child.path.name
         if child.is_folder and not name.startswith(".") and not _BOOKKEEPING.fullmatch(name):
             yield from _folders_from(child, seen)

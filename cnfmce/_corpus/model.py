@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place
+from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
 
@@ -16,7 +16,7 @@ MAX_DOCUMENT_BYTES = 256 << 20
 class CorpusFile:
     """A file, and what a look at its start showed."""
 
-    place: Place
+    path: StoragePath
     size: int
     stamp: str
     reading: Reading

@@ -13,13 +13,13 @@ from functools import cached_property, partial
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import Entry
-from cnfmce._base.settings import Reading, Source, as_paths
+from cnfmce._base.settings import Reading, Source, locations_of
 from cnfmce._corpus.cutting import STEP
 from cnfmce._corpus.listing import list_files
 from cnfmce._corpus.model import Batch, CorpusFile, Split
 from cnfmce._corpus.probing import probe
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 
 log = logging.getLogger(__name__)
 
@@ -71,31 +71,31 @@ class Plan:
             done += cost
         return list(tasks.values())
 
-    def new_ledgers(self) -> list[Ledger]:
-        return [Ledger() for _ in self.sources]
+    def new_statistics(self) -> list[ReadStatistics]:
+        return [ReadStatistics() for _ in self.sources]
 
-    def read(self, ledgers: Sequence[Ledger]) -> Generator[Batch]:
-        """Read it all in this process, and check the ledgers at the end."""
-        yield from read_splits(self.splits, self.sources, ledgers, self.cut)
-        check_ledgers(self.sources, ledgers)
+    def read(self, source_stats: Sequence[ReadStatistics]) -> Generator[Batch]:
+        """Read it all in this process, and check the statistics at the end."""
+        yield from read_splits(self.splits, self.sources, source_stats, self.cut)
+        check_statistics(self.sources, source_stats)
 
     def batches(self) -> Iterator[Batch]:
         """As `read`, with a warning of whatever was skipped."""
-        ledgers = self.new_ledgers()
-        yield from self.read(ledgers)
-        warn_of_skipped(self.sources, ledgers)
+        source_stats = self.new_statistics()
+        yield from self.read(source_stats)
+        warn_of_skipped(self.sources, source_stats)
 
     def check_start(self) -> None:
         """Find what can be found wrong cheaply: all of a small corpus, or an empty source."""
         is_small = self.text_bytes <= _READ_BEFORE_STARTING
         for number, source in enumerate(self.sources):
-            ledgers = self.new_ledgers()
+            source_stats = self.new_statistics()
             splits = [split for split in self.splits if split.source == number]
-            for _ in read_splits(splits, self.sources, ledgers, self.cut):
+            for _ in read_splits(splits, self.sources, source_stats, self.cut):
                 if not is_small:
                     break
             else:
-                check_ledgers([source], [ledgers[number]])
+                check_statistics([source], [source_stats[number]])
 
     def skipped_files(self) -> list[str]:
         """A line for each reason."""
@@ -109,17 +109,17 @@ class Plan:
         ]
 
 
-def check_ledgers(sources: Sequence[Source], ledgers: Sequence[Ledger]) -> None:
-    for source, ledger in zip(sources, ledgers, strict=True):
-        ledger.check(source)
-        if not ledger.parts:
-            cause = "the sample holds no document" if ledger.not_sampled else "it holds no text"
+def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
+    for source, stats in zip(sources, source_stats, strict=True):
+        stats.check(source)
+        if not stats.parts:
+            cause = "the sample holds no document" if stats.not_sampled else "it holds no text"
             raise _empty(source, cause)
 
 
-def warn_of_skipped(sources: Sequence[Source], ledgers: Sequence[Ledger]) -> None:
-    for source, ledger in zip(sources, ledgers, strict=True):
-        for line in ledger.skipped():
+def warn_of_skipped(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
+    for source, stats in zip(sources, source_stats, strict=True):
+        for line in stats.skipped():
             log.warning("%s: %s", source.name, line)
 
 
@@ -144,24 +144,24 @@ def prepare_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
 
 def _probe_source(source: Source, skipped: dict[str, str]) -> tuple[CorpusFile, ...]:
     listing = list_files(source.paths)
-    entries = sorted(listing.files.values(), key=lambda entry: entry.place.path)
+    entries = sorted(listing.files.values(), key=lambda entry: entry.path.location)
     notes = {
         entry
         for entry in entries
-        if entry.place not in listing.named and _ABOUT_THE_DATA.fullmatch(entry.place.name)
+        if entry.path not in listing.named and _ABOUT_THE_DATA.fullmatch(entry.path.name)
     }
     files = _probe_all([entry for entry in entries if entry not in notes], source, listing.skipped)
-    records = {file.place.parent.path + "/" for file in files if file.format != "text"}
-    for note in sorted(notes, key=lambda entry: entry.place.path):
-        if any(folder.startswith(note.place.parent.path + "/") for folder in records):
-            listing.skipped[note.place.path] = "notes beside record files"
+    records = {file.path.parent.location + "/" for file in files if file.format != "text"}
+    for note in sorted(notes, key=lambda entry: entry.path.location):
+        if any(folder.startswith(note.path.parent.location + "/") for folder in records):
+            listing.skipped[note.path.location] = "notes beside record files"
         else:
             files += _probe_all([note], source, listing.skipped)
     skipped.update(listing.skipped)
     if not files:
         reasons = [f"{path} is skipped ({reason})" for path, reason in listing.skipped.items()]
         raise _empty(source, "; ".join(reasons[:3]) or "it holds no file")
-    return tuple(sorted(files, key=lambda file: file.place.path))
+    return tuple(sorted(files, key=lambda file: file.path.location))
 
 
 def _probe_all(entries: list[Entry], source: Source, skipped: dict[str, str]) -> list[CorpusFile]:
@@ -172,7 +172,7 @@ def _probe_all(entries: list[Entry], source: Source, skipped: dict[str, str]) ->
         results = pool.map(partial(probe, reading=source.reading), entries)
         for entry, result in zip(entries, results, strict=True):
             if isinstance(result, str):
-                skipped[entry.place.path] = result
+                skipped[entry.path.location] = result
             else:
                 files.append(result)
     finally:
@@ -209,5 +209,5 @@ def split_file(file: CorpusFile, source: int, split_bytes: int, cut: bool) -> It
 
 def prepare_each(inputs: Sequence[str], reading: Reading) -> list[Plan]:
     """A plan of whole documents for each input, for figures that are given input by input."""
-    sources = [Source(name, as_paths(name), reading) for name in dict.fromkeys(inputs)]
+    sources = [Source(name, locations_of(name), reading) for name in dict.fromkeys(inputs)]
     return [prepare_corpus([source], cut=False) for source in sources]

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import replace
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Entry, LocalPlace
+from cnfmce._base.files import Entry, LocalPath
 from cnfmce._base.settings import Reading
 from cnfmce._base.text import whole_characters
 from cnfmce._corpus.model import CorpusFile
@@ -32,23 +32,23 @@ _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 def probe(entry: Entry, reading: Reading) -> CorpusFile | str:
     """The file, or the reason to skip it."""
-    if isinstance(entry.place, LocalPlace) and not os.path.isfile(entry.place.path):
-        raise InputError(f"{entry.place} is a pipe, a device or a broken link, not a file")
-    file = CorpusFile(entry.place, entry.size, entry.stamp, reading)
-    name = entry.place.name.lower()
+    if isinstance(entry.path, LocalPath) and not os.path.isfile(entry.path.location):
+        raise InputError(f"{entry.path} is a pipe, a device or a broken link, not a file")
+    file = CorpusFile(entry.path, entry.size, entry.stamp, reading)
+    name = entry.path.name.lower()
     extension = os.path.splitext(_COMPRESSED.sub("", name))[1][1:]
     declared = reading.input_format or _FORMATS.get(extension)
     with open_bytes(file) as stream:
         head = stream.read(_HEAD_BYTES)
     if head.startswith(b"version https://git-lfs"):
-        raise InputError(f"{file.place} is a Git LFS pointer, not the data: run `git lfs pull`")
+        raise InputError(f"{file.path} is a Git LFS pointer, not the data: run `git lfs pull`")
     # An object store's times are in whole seconds, so some of the content goes into the stamp.
     file = replace(file, stamp=f"{file.stamp}-{zlib.crc32(head)}", compression=compression_of(head))
     if file.compression:
         with open_bytes(file) as stream:
             head = stream.read(_HEAD_BYTES)
     elif (_COMPRESSED.search(name) and len(head) < 10) or (not head and declared == "parquet"):
-        raise InputError(f"{file.place} is truncated or damaged: it has {len(head)} bytes")
+        raise InputError(f"{file.path} is truncated or damaged: it has {len(head)} bytes")
     if not head:
         return "empty"
     if table := _table_format(head) or (declared if declared in ("parquet", "arrow") else None):
@@ -62,7 +62,7 @@ def probe(entry: Entry, reading: Reading) -> CorpusFile | str:
     with open_text(file) as stream:
         head = stream.read(_HEAD_BYTES)
     if not reading.encoding and len(head) > 8 and 3 * head.count(0) > len(head):
-        raise InputError(f"{file.place} is binary, or UTF-16 without a BOM: {ENCODING_HINT}")
+        raise InputError(f"{file.path} is binary, or UTF-16 without a BOM: {ENCODING_HINT}")
     return _probe_text(replace(file, format=_text_format(declared, extension, head)), head)
 
 

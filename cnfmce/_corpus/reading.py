@@ -12,10 +12,10 @@ from cnfmce._corpus.readers.delimited import read_delimited
 from cnfmce._corpus.readers.json_records import read_json_lines, read_json_values
 from cnfmce._corpus.readers.plain_text import read_lines, read_paragraphs, read_parts, read_whole
 from cnfmce._corpus.readers.tables import read_arrow, read_parquet
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._kernels import hash_strings
 
-_READERS: dict[str, Callable[[Split, Ledger], Iterator[Strings]]] = {
+_READERS: dict[str, Callable[[Split, ReadStatistics], Iterator[Strings]]] = {
     "parquet": read_parquet,
     "arrow": read_arrow,
     "jsonl": read_json_lines,
@@ -29,35 +29,38 @@ _READERS: dict[str, Callable[[Split, Ledger], Iterator[Strings]]] = {
 
 
 def read_splits(
-    splits: Iterable[Split], sources: Sequence[Source], ledgers: Sequence[Ledger], cut: bool
+    splits: Iterable[Split],
+    sources: Sequence[Source],
+    source_stats: Sequence[ReadStatistics],
+    cut: bool,
 ) -> Iterator[Batch]:
-    """The documents in order. What is read and skipped goes into each source's ledger."""
+    """The documents in order. What is read and skipped goes into each source's statistics."""
     for split in splits:
-        file, source, ledger = split.file, sources[split.source], ledgers[split.source]
+        file, source, stats = split.file, sources[split.source], source_stats[split.source]
         kind = file.reading.documents if file.format == "text" else file.format
         in_parts = cut and kind == "file"
-        for number, found in enumerate((read_parts if in_parts else _READERS[kind])(split, ledger)):
+        for number, found in enumerate((read_parts if in_parts else _READERS[kind])(split, stats)):
             if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
-                raise too_large(file.place)
+                raise too_large(file.path)
             goes_on = in_parts and (number > 0 or split.start > 0)
-            documents = admit(found, source, ledger, cut=cut, goes_on=goes_on)
+            documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
             if len(documents):
                 yield Batch(documents, source.weight)
 
 
 def admit(
-    documents: Strings, source: Source, ledger: Ledger, *, cut: bool, goes_on: bool = False
+    documents: Strings, source: Source, stats: ReadStatistics, *, cut: bool, goes_on: bool = False
 ) -> Strings:
     """Leave out empty documents and those outside the sample, and count the rest."""
     offsets = documents.offsets
     kept = Strings(documents.data, offsets[np.diff(offsets, prepend=-1) > 0])
-    ledger.empty += len(documents) - len(kept)
+    stats.empty += len(documents) - len(kept)
     if source.sample < 1:
         chosen = hash_strings(kept.data, kept.offsets) < np.uint64(source.sample * 2**64)
-        ledger.not_sampled += len(kept) - int(chosen.sum())
+        stats.not_sampled += len(kept) - int(chosen.sum())
         kept = kept.take(chosen)
-    ledger.documents += 0 if goes_on else len(kept)
-    ledger.bytes += len(kept.data)
+    stats.documents += 0 if goes_on else len(kept)
+    stats.bytes += len(kept.data)
     parts = cut_documents(kept) if cut else kept
-    ledger.parts += len(parts)
+    stats.parts += len(parts)
     return parts

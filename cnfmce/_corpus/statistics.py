@@ -16,7 +16,7 @@ _EXAMPLES = 5
 
 
 @dataclass
-class Ledger:
+class ReadStatistics:
     """Of one source, or of some of its splits."""
 
     documents: int = 0
@@ -32,8 +32,8 @@ class Ledger:
         if len(self.examples) < _EXAMPLES:
             self.examples.append(f"{where}: {reason}")
 
-    def __add__(self, other: Ledger) -> Ledger:
-        return Ledger(
+    def __add__(self, other: ReadStatistics) -> ReadStatistics:
+        return ReadStatistics(
             self.documents + other.documents,
             self.parts + other.parts,
             self.bytes + other.bytes,
@@ -69,5 +69,5 @@ class Ledger:
         return {**vars(self), "bad": dict(self.bad)}
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Ledger:
+    def from_json(cls, values: dict[str, Any]) -> ReadStatistics:
         return cls(**{**values, "bad": Counter(values["bad"])})

@@ -49,18 +49,18 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
     except UnicodeError as error:
         reason = getattr(error, "reason", error)
         raise InputError(
-            f"{file.place} is not valid {file.encoding} ({reason}): check --encoding"
+            f"{file.path} is not valid {file.encoding} ({reason}): check --encoding"
         ) from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
         is_system = (isinstance(error, OSError) and error.errno) or "AWS Error" in str(error)
         fault = "cannot be read" if is_system else "is truncated or damaged"
-        raise InputError(f"{file.place} {fault}: {error}") from None
+        raise InputError(f"{file.path} {fault}: {error}") from None
 
 
 @contextmanager
 def open_bytes(file: CorpusFile) -> Iterator[BinaryIO]:
     """The file, decompressed."""
-    with naming_faults(file), file.place.open() as raw:
+    with naming_faults(file), file.path.open() as raw:
         if file.compression == "zst":
             yield pa.CompressedInputStream(raw, "zstd")
         elif file.compression:
@@ -115,8 +115,8 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         data, file, offset, line = self.chunk
         if line is None:
-            return f"{file.place}, byte {offset + self.at}"
-        return f"{file.place}, line {line + data.count(10, 0, self.at)}"
+            return f"{file.path}, byte {offset + self.at}"
+        return f"{file.path}, line {line + data.count(10, 0, self.at)}"
 
 
 def read_chunks(
@@ -141,7 +141,7 @@ def read_chunks(
             if block and not end:
                 held += block
                 if len(held) > MAX_DOCUMENT_BYTES:
-                    raise too_large(split.file.place)
+                    raise too_large(split.file.path)
                 continue
             data, held = b"".join([held, block[:end]]), bytearray(block[end:])
             if data:

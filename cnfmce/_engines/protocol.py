@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cnfmce._base.strings import Bytes
 from cnfmce._corpus.model import Batch
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._mce.encoder import Tables
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ Mapper: TypeAlias = Callable[[Iterator[Batch]], Iterable[tuple[int, bytes]]]
 
 class Engine(Protocol):
     text_bytes: int  # an estimate, for sizing
-    ledgers: list[Ledger]  # one for each source; empty until the corpus has been read
+    source_stats: list[ReadStatistics]  # one for each source; empty until the corpus has been read
     shuffled_bytes: int
 
     @property

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, place
+from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.strings import Strings
 from cnfmce._evaluation.native import NATIVE_BY_FORMAT, Native, openai_pattern
 from cnfmce._tokenizer import Tokenizer
@@ -20,7 +20,7 @@ MCE = "mce"
 
 
 @dataclass(frozen=True)
-class Contender:
+class Baseline:
     """A vocabulary under MCE, under its own encoder, or under both."""
 
     name: str
@@ -40,37 +40,37 @@ class Contender:
         return Strings.of([self.native.piece(token) for token in range(self.native.size())])
 
 
-def open_contenders(
+def open_baselines(
     vocab: PathLike | Tokenizer, rivals: Sequence[PathLike | Tokenizer], patterns: Sequence[str]
-) -> list[Contender]:
+) -> list[Baseline]:
     """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one."""
     unused = iter(patterns)
     found = [_open(vocab, None), *(_open(rival, unused) for rival in rivals)]
-    names = [contender.name for contender in found]
+    names = [baseline.name for baseline in found]
     return [
-        replace(contender, name=f"{name} ({number})") if names.count(name) > 1 else contender
-        for number, (name, contender) in enumerate(zip(names, found, strict=True), 1)
+        replace(baseline, name=f"{name} ({number})") if names.count(name) > 1 else baseline
+        for number, (name, baseline) in enumerate(zip(names, found, strict=True), 1)
     ]
 
 
-def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Contender:
+def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Baseline:
     if isinstance(vocab, Tokenizer):
-        return Contender(f"cnfmce-{vocab.fingerprint[:8]}", vocab)
-    where = place(vocab)
+        return Baseline(f"cnfmce-{vocab.fingerprint[:8]}", vocab)
+    where = as_path(vocab)
     name = where.parent.name if where.name.startswith("tokenizer.") else where.name
     name = name.removesuffix(".tiktoken")
     native = None if patterns is None else _native(vocab, patterns)
     try:
-        return Contender(name, Tokenizer.load(vocab), native)
+        return Baseline(name, Tokenizer.load(vocab), native)
     except InputError as error:
         if native is None:
             raise
         log.warning("%s; it runs under its own encoder only", error)
-        return Contender(name, None, native)
+        return Baseline(name, None, native)
 
 
 def _native(vocab: PathLike, patterns: Iterator[str]) -> Native | None:
-    file = find_file(place(vocab))
+    file = find_file(as_path(vocab))
     data = file.read()
     try:
         kind = format_of(file, data)

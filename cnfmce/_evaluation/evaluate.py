@@ -13,7 +13,7 @@ from cnfmce._base.settings import Settings
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines.protocol import compress, decompress
-from cnfmce._evaluation.baselines import Contender, open_contenders
+from cnfmce._evaluation.baselines import Baseline, open_baselines
 from cnfmce._evaluation.measuring import Measurement, measure
 from cnfmce._evaluation.metrics import Evaluation, Text
 from cnfmce._tokenizer import Tokenizer
@@ -28,16 +28,16 @@ def run_evaluation(
     plans += prepare_each([os.fspath(name) for name in _listed(inputs)], settings.reading)
     if not plans:
         raise InputError("there is no input: name a file, folder, glob or URI")
-    contenders = open_contenders(vocab, _listed(against), _listed(patterns))
+    baselines = open_baselines(vocab, _listed(against), _listed(patterns))
     if spark is None and settings.resources.master is None:
-        measured = [measure(contenders, plan.batches()) for plan in plans]
+        measured = [measure(baselines, plan.batches()) for plan in plans]
     else:
-        measured = _measure_on_spark(contenders, plans, settings, spark)
+        measured = _measure_on_spark(baselines, plans, settings, spark)
     texts = [
         Text(plan.sources[0].name, measurement, _passage(plan))
         for plan, measurement in zip(plans, measured, strict=True)
     ]
-    return Evaluation(contenders, texts)
+    return Evaluation(baselines, texts)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -45,13 +45,13 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _passage(plan: Plan) -> str:
-    with closing(plan.read(plan.new_ledgers())) as batches:
+    with closing(plan.read(plan.new_statistics())) as batches:
         start = next(batches).documents[0][: 4 * _PASSAGE_CHARACTERS]
     return "".join(start.decode(errors="ignore")[:_PASSAGE_CHARACTERS].splitlines(True)[:14])
 
 
 def _measure_on_spark(
-    contenders: list[Contender], plans: Sequence[Plan], settings: Settings, spark: Any
+    baselines: list[Baseline], plans: Sequence[Plan], settings: Settings, spark: Any
 ) -> list[Measurement]:
     from cnfmce._engines.spark.engine import engine_on
     from cnfmce._engines.spark.session import spark_context
@@ -60,15 +60,15 @@ def _measure_on_spark(
     with spark_context(spark, settings.resources) as context:
         for plan in plans:
             with engine_on(context, plan, settings.resources) as engine:
-                mapper = partial(_measure_task, engine.share(contenders))
+                mapper = partial(_measure_task, engine.share(baselines))
                 measured += engine.run(f"evaluating {plan.sources[0].name}", mapper, _add_up, 1)
     return measured
 
 
 def _measure_task(
-    contenders: Callable[[], list[Contender]], batches: Iterator[Batch]
+    baselines: Callable[[], list[Baseline]], batches: Iterator[Batch]
 ) -> Iterator[tuple[int, bytes]]:
-    yield 0, compress(pickle.dumps(measure(contenders(), batches)))
+    yield 0, compress(pickle.dumps(measure(baselines(), batches)))
 
 
 def _add_up(_: int, blobs: Iterator[bytes]) -> Measurement:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.model import Batch
-from cnfmce._evaluation.baselines import MCE, Contender
+from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.native import Native
 from cnfmce._tokenizer import Tokenizer
 
@@ -22,7 +22,7 @@ class Score:
 
     uses: Integers  # by id
     failures: int = 0  # documents that did not come back as they were
-    agreed_bytes: int = 0  # in tokens that the contender's two encoders cut alike
+    agreed_bytes: int = 0  # in tokens that the baseline's two encoders cut alike
 
     def __add__(self, other: Score) -> Score:
         return Score(
@@ -41,7 +41,7 @@ class Measurement:
     documents: int
     bytes: int
     characters: int
-    scores: dict[tuple[str, str], Score]  # by the names of the contender and the encoder
+    scores: dict[tuple[str, str], Score]  # by the names of the baseline and the encoder
 
     def __add__(self, other: Measurement) -> Measurement:
         return Measurement(
@@ -61,36 +61,36 @@ class Cut(NamedTuple):
     failures: int
 
 
-def measure(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Measurement:
-    total = _measure(contenders, Strings.of([]))
+def measure(baselines: Sequence[Baseline], batches: Iterable[Batch]) -> Measurement:
+    total = _measure(baselines, Strings.of([]))
     for batch in batches:
-        total += _measure(contenders, batch.documents)
+        total += _measure(baselines, batch.documents)
     return total
 
 
-def _measure(contenders: Sequence[Contender], documents: Strings) -> Measurement:
+def _measure(baselines: Sequence[Baseline], documents: Strings) -> Measurement:
     scores = {}
-    for contender in contenders:
-        cuts = cuts_by_encoder(contender, documents)
+    for baseline in baselines:
+        cuts = cuts_by_encoder(baseline, documents)
         agreed = agreed_bytes(*cuts.values()) if len(cuts) == 2 else 0
         for encoder, cut in cuts.items():
-            uses = np.bincount(cut.ids, minlength=len(contender.tokens))
-            scores[contender.name, encoder] = Score(uses, cut.failures, agreed)
+            uses = np.bincount(cut.ids, minlength=len(baseline.tokens))
+            scores[baseline.name, encoder] = Score(uses, cut.failures, agreed)
     characters = int(np.count_nonzero(documents.data & 0xC0 != 0x80))
     return Measurement(len(documents), len(documents.data), characters, scores)
 
 
-def cuts_by_encoder(contender: Contender, documents: Strings) -> dict[str, Cut]:
+def cuts_by_encoder(baseline: Baseline, documents: Strings) -> dict[str, Cut]:
     cuts = {}
-    if contender.native:
-        cuts[contender.native.library] = _native_cut(contender.native, contender.tokens, documents)
-    if contender.tokenizer:
-        cuts[MCE] = mce_cut(contender.tokenizer, documents)
+    if baseline.native:
+        cuts[baseline.native.library] = _native_cut(baseline.native, baseline.tokens, documents)
+    if baseline.tokenizer:
+        cuts[MCE] = mce_cut(baseline.tokenizer, documents)
     return cuts
 
 
 def mce_cut(tokenizer: Tokenizer, documents: Strings) -> Cut:
-    found, bounds = tokenizer._encoding.encode_documents(documents)
+    found, bounds = tokenizer._encoder.encode_documents(documents)
     ids = found.take_array().astype(np.int64)
     offsets = tokenizer._vocabulary.tokens.offsets
     edges = offsets_of(offsets[ids + 1] - offsets[ids])

@@ -9,7 +9,7 @@ import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
-from cnfmce._evaluation.baselines import MCE, Contender
+from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.measuring import Measurement, Score
 
 RENYI_ORDER = 2.5
@@ -46,7 +46,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Evaluation:
-    contenders: list[Contender]  # the first is the one that is judged
+    baselines: list[Baseline]  # the first is the one that is judged
     texts: list[Text]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -54,12 +54,12 @@ class Evaluation:
 
     def rows_of(self, text: Text) -> list[dict[str, Any]]:
         measured = text.measurement
-        ours = measured.scores[self.contenders[0].name, MCE].tokens
+        ours = measured.scores[self.baselines[0].name, MCE].tokens
         return [
-            {"input": text.name, "tokenizer": contender.name, "encoder": encoder}
-            | _figures(contender, measured, measured.scores[contender.name, encoder], ours)
-            for contender in self.contenders
-            for encoder in contender.encoders
+            {"input": text.name, "tokenizer": baseline.name, "encoder": encoder}
+            | _figures(baseline, measured, measured.scores[baseline.name, encoder], ours)
+            for baseline in self.baselines
+            for encoder in baseline.encoders
         ]
 
     def table_of(self, text: Text) -> list[list[str]]:
@@ -78,9 +78,9 @@ def _cell(value: Any, style: str) -> str:
     return f"[{text}]" if not style and text.startswith(tuple("=+-@")) else text
 
 
-def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
+def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
     tokens, used = max(score.tokens, 1), np.flatnonzero(score.uses)
-    pieces, uses = contender.tokens.take(used), score.uses[used]
+    pieces, uses = baseline.tokens.take(used), score.uses[used]
     is_multi_word = np.fromiter((bool(_TWO_WORDS.search(piece)) for piece in pieces), bool)
     return {
         "documents": text.documents,
@@ -96,7 +96,7 @@ def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -
         "single_byte_share": int(uses[pieces.lengths == 1].sum()) / tokens,
         "multi_word_share": int(uses[is_multi_word].sum()) / tokens,
         "renyi_efficiency": renyi_efficiency(uses, len(score.uses)),
-        "byte_agreement": score.agreed_bytes / text.bytes if len(contender.encoders) == 2 else None,
+        "byte_agreement": score.agreed_bytes / text.bytes if len(baseline.encoders) == 2 else None,
         "round_trips": score.failures == 0,
     }
 

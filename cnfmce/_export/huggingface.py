@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import LocalPlace, Place, json_bytes
+from cnfmce._base.files import LocalPath, StoragePath, json_bytes
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary
 from cnfmce._vocabulary.folder import VOCABULARY_FILE
@@ -28,7 +28,7 @@ _PROBE = "It was 1600 B.C.,  naïve 好 😀\r\n\tof them\0 aaaaa        "
 
 
 def export_huggingface(
-    vocabulary: Vocabulary, folder: Place, eos: str | None, overwrite: bool
+    vocabulary: Vocabulary, folder: StoragePath, eos: str | None, overwrite: bool
 ) -> None:
     present = folder.names_in_output()
     if present and not overwrite:
@@ -114,7 +114,7 @@ def _check(vocabulary: Vocabulary, contents: dict[str, bytes]) -> None:
     texts = [_PROBE, b"".join(drawn).decode(errors="ignore")]
     texts += [f"a {name}{name} b" for name in list(vocabulary.special_tokens)[:300]]
     with tempfile.TemporaryDirectory(prefix="cnfmce-") as scratch:
-        LocalPlace(scratch).write_files(contents)
+        LocalPath(scratch).write_files(contents)
         theirs = AutoTokenizer.from_pretrained(scratch, trust_remote_code=_CLASS_FILE in contents)
     for text in texts:
         for split in (False, True):

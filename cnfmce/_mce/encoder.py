@@ -26,7 +26,7 @@ def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes = b"
     return build_automaton(tokens.data, tokens.offsets, order.astype(np.uint32))
 
 
-class Encoding:
+class MinCostEncoder:
     """The min-cost encoder, behind a guard for the bytes that its vocabulary lacks."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Encoding:
         self._missing = re.compile(b"[%s]" % missing_bytes) if missing_bytes else None
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary) -> "Encoding":
+    def of(cls, vocabulary: Vocabulary) -> "MinCostEncoder":
         missing = vocabulary.missing_bytes
         tables = build_tables(vocabulary.tokens, vocabulary.encodable, missing)
         return cls(tables, *vocabulary.rules, missing)

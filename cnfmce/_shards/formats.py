@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place
+from cnfmce._base.files import StoragePath
 from cnfmce._base.strings import Integers, offsets_of
 from cnfmce._mce.encoder import IdArray
 
@@ -40,7 +40,7 @@ def dtype_for(format: str, vocab_size: int) -> str:
 
 @dataclass(frozen=True)
 class ShardWriter:
-    folder: Place
+    folder: StoragePath
     format: str
     dtype: str
     fingerprint: str

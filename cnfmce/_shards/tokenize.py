@@ -7,15 +7,15 @@ from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place, json_bytes
+from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.settings import Settings, Source
 from cnfmce._corpus.model import Split
 from cnfmce._corpus.plan import Plan, prepare_corpus
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.spark.engine import engine_for_files
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._mce.encoder import Encoding, Tables, build_tables
+from cnfmce._mce.encoder import MinCostEncoder, Tables, build_tables
 from cnfmce._shards.formats import SHARD_PREFIX, ShardWriter, dtype_for
 from cnfmce._vocabulary.folder import MANIFEST_FILE
 from cnfmce._vocabulary.model import Vocabulary
@@ -29,7 +29,7 @@ def tokenize_corpus(
     vocabulary: Vocabulary,
     inputs: Any,
     settings: Settings,
-    output: Place,
+    output: StoragePath,
     format: str,
     *,
     eos: str | None = None,
@@ -60,7 +60,7 @@ def tokenize_corpus(
         rdd = engine.context.parallelize(list(enumerate(tasks)), len(tasks)).map(work)
         try:
             results = collect(rdd, f"writing {format} shards")
-            engine.settle([ledgers for _, ledgers in results])
+            engine.settle([source_stats for _, source_stats in results])
         except InputError:
             _clear(output, keep=set())
             raise
@@ -76,8 +76,8 @@ def tokenize_corpus(
             "tokens": sum(shard["tokens"] for shard in shards),
             "shards": shards,
             "sources": [
-                {"name": source.name, "paths": source.paths, **ledger.to_json()}
-                for source, ledger in zip(plan.sources, engine.ledgers, strict=True)
+                {"name": source.name, "paths": source.paths, **stats.to_json()}
+                for source, stats in zip(plan.sources, engine.source_stats, strict=True)
             ],
             "skipped_files": plan.skipped,
         }
@@ -97,9 +97,9 @@ def _is_shard(name: str) -> bool:
     return bool(re.match(rf"\.?{SHARD_PREFIX}\d{{5,}}\.(parquet|bin|idx|ds)\b", name))
 
 
-def _check_output(output: Place, plan: Plan, overwrite: bool) -> None:
+def _check_output(output: StoragePath, plan: Plan, overwrite: bool) -> None:
     names, folder = output.names_in_output(), output.real()
-    if any(file.place.real().parent == folder for files in plan.files for file in files):
+    if any(file.path.real().parent == folder for files in plan.files for file in files):
         raise InputError(f"{output} holds input files: write the shards to another folder")
     if MANIFEST_FILE in names and "shards" not in (output / MANIFEST_FILE).read_json():
         raise InputError(f"{output} holds another kind of {MANIFEST_FILE}: name another folder")
@@ -107,11 +107,11 @@ def _check_output(output: Place, plan: Plan, overwrite: bool) -> None:
         raise InputError(f"{output} is not empty: name another folder, or use --overwrite")
 
 
-def _clear(output: Place, keep: set[str]) -> None:
+def _clear(output: StoragePath, keep: set[str]) -> None:
     (output / MANIFEST_FILE).remove()
     for child in output.children():
-        if _is_shard(child.place.name) and child.place.name not in keep:
-            child.place.remove()
+        if _is_shard(child.path.name) and child.path.name not in keep:
+            child.path.remove()
 
 
 def _write_shard(
@@ -121,10 +121,10 @@ def _write_shard(
     sources: Sequence[Source],
     writer: ShardWriter,
     task: tuple[int, list[Split]],
-) -> tuple[dict[str, Any] | None, list[Ledger]]:
-    encoding, ledgers = Encoding(tables(), *rules), [Ledger() for _ in sources]
-    batches = read_splits(task[1], sources, ledgers, cut=False)
+) -> tuple[dict[str, Any] | None, list[ReadStatistics]]:
+    encoding, source_stats = MinCostEncoder(tables(), *rules), [ReadStatistics() for _ in sources]
+    batches = read_splits(task[1], sources, source_stats, cut=False)
     encoded = (encoding.encode_documents(batch.documents, eos_id) for batch in batches)
     with errors_for_the_driver():
         shard = writer.write(task[0], ((ids.take_array(), cuts) for ids, cuts in encoded))
-    return shard, ledgers
+    return shard, source_stats

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from cnfmce._base.settings import Policy
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.baselines import MCE, Contender
+from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.measuring import measure
 from cnfmce._tokenizer import Tokenizer
 
@@ -18,11 +18,11 @@ class Build(NamedTuple):
 def measure_heldout(
     new: Build, current: Build | None, heldout: Sequence[Plan]
 ) -> list[dict[str, Any]]:
-    contenders = [Contender("new", new.tokenizer)]
-    contenders += [Contender("current", current.tokenizer)] if current else []
+    baselines = [Baseline("new", new.tokenizer)]
+    baselines += [Baseline("current", current.tokenizer)] if current else []
     figures = []
     for plan in heldout:
-        measured = measure(contenders, plan.batches())
+        measured = measure(baselines, plan.batches())
         ratios = {
             name: measured.bytes / score.tokens for (name, _), score in measured.scores.items()
         }

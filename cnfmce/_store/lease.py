@@ -13,24 +13,24 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from cnfmce._base.errors import CnfmceError, InputError, require
-from cnfmce._base.files import LocalPlace, Place, s3_endpoint_and_region
+from cnfmce._base.files import LocalPath, StoragePath, s3_endpoint_and_region
 
 LEASE_FILE = "lease.json"
 Confirm = Callable[[], None]
 
 
 class BusyError(CnfmceError):
-    def __init__(self, store: Place, holder: str) -> None:
+    def __init__(self, store: StoragePath, holder: str) -> None:
         super().__init__(
             f"another run is already writing to {store} ({holder}), so this one is not"
         )
 
 
-def hold_lease(store: Place, seconds: int) -> AbstractContextManager[Confirm]:
+def hold_lease(store: StoragePath, seconds: int) -> AbstractContextManager[Confirm]:
     """Take the store or raise BusyError. Call the result just before publishing anything."""
-    if isinstance(store, LocalPlace):
+    if isinstance(store, LocalPath):
         return _file_lock(store)
-    if store.path.startswith("s3://"):
+    if store.location.startswith("s3://"):
         return _S3Lease(store, seconds).held()
     raise InputError(f"a store can only be written on a disk or on S3, not at {store}")
 
@@ -41,10 +41,10 @@ def _holder() -> str:
 
 
 @contextmanager
-def _file_lock(store: Place) -> Iterator[Confirm]:
+def _file_lock(store: StoragePath) -> Iterator[Confirm]:
     """The system drops the lock when its process ends, however that happens."""
-    os.makedirs(store.path, exist_ok=True)
-    with open((store / LEASE_FILE).path, "a+") as file:
+    os.makedirs(store.location, exist_ok=True)
+    with open((store / LEASE_FILE).location, "a+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -62,11 +62,11 @@ class _S3Lease:
     Its age is judged by the server's clock alone.
     """
 
-    def __init__(self, store: Place, seconds: int) -> None:
+    def __init__(self, store: StoragePath, seconds: int) -> None:
         endpoint, region = s3_endpoint_and_region()
         boto3 = require("boto3", "s3", "writing to a store on S3")
         self._client = boto3.client("s3", endpoint_url=endpoint, region_name=region)
-        bucket, _, key = (store / LEASE_FILE).path.removeprefix("s3://").partition("/")
+        bucket, _, key = (store / LEASE_FILE).location.removeprefix("s3://").partition("/")
         self._object = {"Bucket": bucket, "Key": key}
         self._store, self._seconds, self._holder = store, seconds, _holder()
         self._tag, self._lock = "", threading.Lock()

@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cnfmce._base.errors import CnfmceError, GateError, InputError
-from cnfmce._base.settings import Settings, Source, as_paths
+from cnfmce._base.settings import Settings, Source, locations_of
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._store.gate import Build, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._training.checkpoints import clear_checkpoints
-from cnfmce._training.spec import Frame, make_frame
+from cnfmce._training.spec import VocabularySpec, make_spec
 from cnfmce._training.stages import build_key
 from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary, read_pointer
@@ -42,7 +42,7 @@ class Rebuild:
         self.summary |= {
             "status": "failed",
             "reasons": [],
-            "store": self.store.root.path,
+            "store": self.store.root.location,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "version": None,
             "previous_version": None,
@@ -72,23 +72,25 @@ class Rebuild:
             log.warning("the summary could not be written to the store: %s", error)
 
     def _run(self) -> None:
-        frame = make_frame(self.settings.recipe)
+        spec = make_spec(self.settings.recipe)
         plan = prepare_corpus(self.settings.sources_with(self.inputs), cut=True)
         heldout = self._heldout_plans()
-        key = build_key(plan.identity, frame, self.keep_ids)
+        key = build_key(plan.identity, spec, self.keep_ids)
         with hold_lease(self.store.root, self.settings.policy.lease_seconds) as confirm:
             pointer, current = read_pointer(self.store.root), None
             if pointer:
                 version = pointer["version"]
-                current = Build(Tokenizer.load(self.store.root.path), self.store.manifest(version))
+                current = Build(
+                    Tokenizer.load(self.store.root.location), self.store.manifest(version)
+                )
                 self.summary |= {"version": version, "previous_version": version}
                 self.summary["fingerprint"] = current.tokenizer.fingerprint
                 if pointer["build_key"] == key:
                     return self._unchanged("the inputs and settings are unchanged")
                 if self.keep_ids:
-                    recipe = replace(frame.recipe, extend=None, first_new_id=None)
-                    frame = make_frame(recipe, current.tokenizer._vocabulary)
-            vocabulary, provenance = self._candidate(plan, frame)
+                    recipe = replace(spec.recipe, extend=None, first_new_id=None)
+                    spec = make_spec(recipe, current.tokenizer._vocabulary)
+            vocabulary, provenance = self._candidate(plan, spec)
             # Files that were only touched must neither add a version nor undo a rollback.
             if pointer and vocabulary.fingerprint in (
                 self.store.manifest(number)["fingerprint"]
@@ -106,7 +108,7 @@ class Rebuild:
         plans = prepare_each(self.heldout, self.settings.reading)
         for source in self.settings.sources:
             if source.heldout:
-                text = Source(source.name, as_paths(source.heldout), source.reading)
+                text = Source(source.name, locations_of(source.heldout), source.reading)
                 plans.append(prepare_corpus([text], cut=False))
         if not plans:
             raise InputError("the gate needs held-out text: give --heldout")
@@ -116,9 +118,9 @@ class Rebuild:
         self.summary["status"] = "unchanged"
         log.info("%s: version %d stays current", reason, self.summary["version"])
 
-    def _candidate(self, plan: Plan, frame: Frame) -> tuple[Vocabulary, Provenance]:
+    def _candidate(self, plan: Plan, spec: VocabularySpec) -> tuple[Vocabulary, Provenance]:
         """A candidate that was refused is judged again, not trained again."""
-        key = build_key(plan.identity, frame)
+        key = build_key(plan.identity, spec)
         with suppress(CnfmceError):
             vocabulary = load_vocabulary(self.store.refused)
             provenance = load_provenance(self.store.refused, vocabulary)
@@ -128,7 +130,7 @@ class Rebuild:
         from cnfmce._training.train import train_on_files
 
         resources, rounds = self.settings.resources, self.store.rounds
-        vocabulary, provenance = train_on_files(plan, frame, resources, rounds, self.spark)
+        vocabulary, provenance = train_on_files(plan, spec, resources, rounds, self.spark)
         return vocabulary, replace(provenance, manifest={**provenance.manifest, "build_key": key})
 
     def _gate(
@@ -146,7 +148,7 @@ class Rebuild:
         if reasons and not self.accept:
             save_folder(self.store.refused, vocabulary, provenance, overwrite=True)
             clear_checkpoints(self.store.rounds)
-            self.summary |= {"status": "refused", "candidate": self.store.refused.path}
+            self.summary |= {"status": "refused", "candidate": self.store.refused.location}
             raise GateError(
                 f"the gate refused the new vocabulary: {'; '.join(reasons)}.\n"
                 f"It is kept in {self.store.refused}; --accept publishes it anyway"

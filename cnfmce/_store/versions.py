@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place, json_bytes
+from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._store.lease import LEASE_FILE, Confirm, hold_lease
 from cnfmce._vocabulary.folder import (
     MANIFEST_FILE,
@@ -30,15 +30,15 @@ _RUNS_KEPT = 200
 
 @dataclass(frozen=True)
 class Store:
-    root: Place
+    root: StoragePath
 
     @property
-    def refused(self) -> Place:
+    def refused(self) -> StoragePath:
         """The last candidate that the gate refused."""
         return self.root / "refused"
 
     @property
-    def rounds(self) -> Place:
+    def rounds(self) -> StoragePath:
         return self.root / ".rounds"
 
     def check_usable(self) -> None:
@@ -71,7 +71,7 @@ class Store:
         """Write a new version, point to it, and only then remove the oldest."""
         pointer = read_pointer(self.root)
         listed = pointer["versions"] if pointer else []
-        folders = [child.place for child in (self.root / "versions").children()]
+        folders = [child.path for child in (self.root / "versions").children()]
         numbers = {folder: int(folder.name) for folder in folders if folder.name.isdecimal()}
         number = max([0, *listed, *numbers.values()]) + 1
         confirm()
@@ -85,7 +85,7 @@ class Store:
         return number
 
     @staticmethod
-    def _whole(numbers: dict[Place, int]) -> list[int]:
+    def _whole(numbers: dict[StoragePath, int]) -> list[int]:
         return sorted(n for folder, n in numbers.items() if (folder / VOCABULARY_FILE).exists())
 
     def versions(self) -> list[dict[str, Any]]:
@@ -117,4 +117,4 @@ class Store:
         if summary["status"] != "busy":  # the run that holds the store will have the last word
             (self.root / LAST_RUN_FILE).write(json_bytes(summary))
             for old in runs.children()[:-_RUNS_KEPT]:
-                old.place.remove()
+                old.path.remove()

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cnfmce._base.files import Place
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._base.files import StoragePath
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Engine
 from cnfmce._mce.encoder import Tables
 
@@ -21,14 +21,14 @@ class Checkpoints:
     """One file for each stage, which appears whole. It is used only under the same `key`."""
 
     engine: Engine
-    folder: Place | None = None
+    folder: StoragePath | None = None
     key: str = ""
 
     def save(self, stage: str, arrays: Tables, report: Any) -> None:
         if self.folder is None:
             return
-        ledgers = [ledger.to_json() for ledger in self.engine.ledgers]
-        note = json.dumps({"key": self.key, "report": report, "ledgers": ledgers})
+        source_stats = [stats.to_json() for stats in self.engine.source_stats]
+        note = json.dumps({"key": self.key, "report": report, "source_stats": source_stats})
         with (self.folder / f"{stage}.npz").create() as file:
             np.savez(file, *arrays, note=np.frombuffer(note.encode(), np.uint8))
 
@@ -43,15 +43,17 @@ class Checkpoints:
             arrays = [saved[f"arr_{number}"] for number in range(len(saved) - 1)]
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
             return None  # a damaged stage is done again
-        self.engine.ledgers = [Ledger.from_json(values) for values in note["ledgers"]]
+        self.engine.source_stats = [
+            ReadStatistics.from_json(values) for values in note["source_stats"]
+        ]
         return arrays, note["report"]
 
 
-def clear_checkpoints(folder: Place) -> None:
+def clear_checkpoints(folder: StoragePath) -> None:
     """Remove them, and the folder too unless someone else has put something there."""
     ours = tuple(f"{dot}{stage}.npz" for stage in _STAGES for dot in ("", "."))
     for child in folder.children():
-        if child.place.name.startswith(ours):
-            child.place.remove()
+        if child.path.name.startswith(ours):
+            child.path.remove()
     if not folder.children():
         folder.remove()

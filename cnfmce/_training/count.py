@@ -57,24 +57,24 @@ def _count_round(
     lengths = f"{shortest}-{longest} bytes"
     known = bloom_filter(hash_strings(top.keys.data, top.keys.offsets))
     bucket = Bucket(rules, shortest, longest, engine.share(known))
-    least = top.entry_count(rules.size, shortest)
+    min_count = top.entry_count(rules.size, shortest)
     sketch = np.full(8, _MOST_IN_A_COUNTER, np.uint32)  # lets every candidate through
     if size := _sketch_size(engine, rules, shortest):
         count = partial(bucket.sketch, size)
         sketch = sum_counters(engine, f"sketching {lengths}", count, size, np.uint32)
-        least = max(least, guess_threshold(sketch, top, rules.size))
+        min_count = max(min_count, guess_threshold(sketch, top, rules.size))
     shards = max(engine.cores, -(-64 * rules.size // max(rules.table_bytes, 1 << 24)))
     while True:
-        gate = np.packbits(sketch >= min(least, _MOST_IN_A_COUNTER), bitorder="little")
+        gate = np.packbits(sketch >= min(min_count, _MOST_IN_A_COUNTER), bitorder="little")
         mapper = partial(bucket.tally, engine.share(gate), shards)
         found = engine.run(
-            f"counting {lengths}", mapper, partial(merge_counts, rules, least), shards
+            f"counting {lengths}", mapper, partial(merge_counts, rules, min_count), shards
         )
         merged = Candidates.join([top, *found]).top(rules.size)
         needed = merged.entry_count(rules.size, shortest)
-        if least <= needed:  # so nothing that was left out could have entered
+        if min_count <= needed:  # so nothing that was left out could have entered
             break
-        least = max(needed, least // 2)
+        min_count = max(needed, min_count // 2)
     return merged, {
         "shortest": shortest,
         "longest": longest,

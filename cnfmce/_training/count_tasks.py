@@ -86,7 +86,7 @@ class Bucket:
             yield from spool.drain()
 
 
-def merge_counts(rules: Rules, least: int, _: int, blobs: Iterator[bytes]) -> Candidates:
+def merge_counts(rules: Rules, min_count: int, _: int, blobs: Iterator[bytes]) -> Candidates:
     """The top of one shard. If its keys outgrow the budget, they are merged a part at a time."""
     top = Candidates.none()
     with Spool() as spool:
@@ -102,7 +102,7 @@ def merge_counts(rules: Rules, least: int, _: int, blobs: Iterator[bytes]) -> Ca
                     pending += [(part, 2 * parts), (part + parts, 2 * parts)]
                     break
             else:
-                data, offsets, counts = table.frequent(least)
+                data, offsets, counts = table.frequent(min_count)
                 found = Candidates(Strings(data, offsets), counts).without(rules.excluded)
                 top = Candidates.join([top, found]).top(rules.size)
     return top

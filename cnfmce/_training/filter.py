@@ -7,7 +7,7 @@ import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._kernels import Speller
-from cnfmce._mce.encoder import Encoding
+from cnfmce._mce.encoder import MinCostEncoder
 from cnfmce._tokenizer import usable_cores
 from cnfmce._training.spec import RawVocabulary
 from cnfmce._training.usage import Usage
@@ -32,10 +32,10 @@ def by_usage(raw: RawVocabulary, usage: Usage, room: int) -> Choice:
 
 
 def by_savings(
-    raw: RawVocabulary, usage: Usage, room: int, encoding: Encoding, documents: int
+    raw: RawVocabulary, usage: Usage, room: int, encoder: MinCostEncoder, documents: int
 ) -> Choice:
     """Drop, in steps, the tokens that save the least. Each leaves its weight to its spelling."""
-    speller = Speller(encoding.kernel, raw.tokens.data, raw.tokens.offsets)
+    speller = Speller(encoder.kernel, raw.tokens.data, raw.tokens.offsets)
     alive = candidates = np.arange(raw.first_candidate, len(raw.tokens))
     own = usage.damped_uses
     if documents >= _ENOUGH_DOCUMENTS:
@@ -52,7 +52,7 @@ def by_savings(
             return np.concatenate(list(pool.map(speller.spell, chunks)))
 
         def with_bequests(amounts: Integers) -> Integers:
-            return amounts + speller.bequeath(bequests, amounts[bequests])
+            return amounts + speller.redistribute(bequests, amounts[bequests])
 
         while True:
             bequests = np.flatnonzero(is_bequest)

@@ -20,7 +20,7 @@ _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 
 @dataclass(frozen=True)
 class RawVocabulary:
-    """The frame's tokens, then the forced ones, then candidates by rank. Only those can drop."""
+    """The spec's tokens, then the forced ones, then candidates by rank. Only those can drop."""
 
     tokens: Strings
     counts: Integers
@@ -29,7 +29,7 @@ class RawVocabulary:
 
 
 @dataclass(frozen=True)
-class Frame:
+class VocabularySpec:
     recipe: Recipe
     base: Vocabulary
     forced: tuple[bytes, ...]
@@ -73,7 +73,7 @@ class Frame:
         return Vocabulary(tokens, kinds, *base.rules)
 
 
-def make_frame(recipe: Recipe, old: Vocabulary | None = None) -> Frame:
+def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
     """Check the recipe as a whole. `old` is the vocabulary to extend, if the recipe names none."""
     if recipe.vocab_size is None:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
@@ -85,21 +85,21 @@ def make_frame(recipe: Recipe, old: Vocabulary | None = None) -> Frame:
     for token in forced:
         if len(token) > MAX_TOKEN_BYTES or any(n.encode() in token for n in base.special_tokens):
             raise InputError(f"cannot force {token[:80]!r}: too long, or it holds a special token")
-    frame = Frame(recipe, base, forced, recipe.vocab_size)
-    taken = frame.vocab_size - frame.room
-    if old is not None and frame.vocab_size <= len(base):
+    spec = VocabularySpec(recipe, base, forced, recipe.vocab_size)
+    taken = spec.vocab_size - spec.room
+    if old is not None and spec.vocab_size <= len(base):
         raise InputError(
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
-            f"and --vocab-size {frame.vocab_size:,} is the total"
+            f"and --vocab-size {spec.vocab_size:,} is the total"
         )
-    if frame.room < 0:
+    if spec.room < 0:
         raise InputError(
-            f"vocab_size {frame.vocab_size:,} is too small: the bytes and the special, reserved "
+            f"vocab_size {spec.vocab_size:,} is too small: the bytes and the special, reserved "
             f"and forced tokens take {taken:,} ids"
         )
-    if frame.raw_size < frame.room:
-        raise InputError(f"raw_size must be at least the {frame.room:,} tokens to be learned")
-    return frame
+    if spec.raw_size < spec.room:
+        raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
+    return spec
 
 
 def _fresh_base(recipe: Recipe) -> Vocabulary:

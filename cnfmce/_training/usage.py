@@ -11,7 +11,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Engine
 from cnfmce._kernels import add_usage
-from cnfmce._mce.encoder import Encoding, Tables
+from cnfmce._mce.encoder import MinCostEncoder, Tables
 from cnfmce._training.sums import sum_counters
 
 
@@ -32,10 +32,10 @@ def measure_usage(engine: Engine, tables: Tables, rules: tuple[str, int, str], s
 def _count_uses(
     tables: Callable[[], Tables], rules: tuple[str, int, str], size: int, batches: Iterator[Batch]
 ) -> NDArray[np.uint64]:
-    encoding = Encoding(tables(), *rules)
+    encoder = MinCostEncoder(tables(), *rules)
     table = np.zeros((size, 4), np.uint64)
     for documents, weight in batches:
-        ids, offsets = encoding.encode_documents(documents)
+        ids, offsets = encoder.encode_documents(documents)
         add_usage(ids.take_array(), offsets, weight, table)
-    del encoding
+    del encoder
     return table.T[:3].ravel()

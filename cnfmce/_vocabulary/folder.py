@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place, json_bytes
+from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
@@ -29,8 +29,8 @@ class Provenance:
     figures: Integers | None = None  # a row for each id, a column for each of FIGURES
 
 
-def check_writable(folder: Place, *, overwrite: bool) -> None:
-    """Refuse a place that holds something, before any work is spent on what would go there."""
+def check_writable(folder: StoragePath, *, overwrite: bool) -> None:
+    """Refuse a path that holds something, before any work is spent on what would go there."""
     names = folder.names_in_output()
     if POINTER_FILE in names:
         raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
@@ -45,7 +45,7 @@ def check_writable(folder: Place, *, overwrite: bool) -> None:
 
 
 def save_folder(
-    folder: Place, vocabulary: Vocabulary, provenance: Provenance, *, overwrite: bool = False
+    folder: StoragePath, vocabulary: Vocabulary, provenance: Provenance, *, overwrite: bool = False
 ) -> None:
     check_writable(folder, overwrite=overwrite)
     manifest = {
@@ -63,7 +63,7 @@ def save_folder(
     )
 
 
-def load_provenance(folder: Place, vocabulary: Vocabulary) -> Provenance:
+def load_provenance(folder: StoragePath, vocabulary: Vocabulary) -> Provenance:
     """What a folder says of its vocabulary's training: nothing, if it speaks of another one."""
     if not (folder / MANIFEST_FILE).exists() or not (folder / LISTING_FILE).exists():
         return Provenance()

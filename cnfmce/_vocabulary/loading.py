@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypedDict, cast
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, Place, place
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
 from cnfmce._vocabulary.folder import POINTER_FILE, VOCABULARY_FILE
 from cnfmce._vocabulary.foreign import parse_sentencepiece, parse_tiktoken, parse_tokenizer_json
@@ -30,9 +30,11 @@ class Pointer(TypedDict):
 
 
 def load_vocabulary(
-    name: PathLike | Place, special_tokens: SpecialTokens | None = None, version: int | None = None
+    name: PathLike | StoragePath,
+    special_tokens: SpecialTokens | None = None,
+    version: int | None = None,
 ) -> Vocabulary:
-    file = find_file(place(name), version)
+    file = find_file(as_path(name), version)
     data = file.read()
     try:
         vocabulary = _PARSERS[format_of(file, data)](data)
@@ -41,7 +43,7 @@ def load_vocabulary(
     return vocabulary.with_special_tokens(special_tokens) if special_tokens else vocabulary
 
 
-def format_of(file: Place, data: bytes) -> str:
+def format_of(file: StoragePath, data: bytes) -> str:
     if data.startswith(b"version https://git-lfs"):
         raise InputError("this is a Git LFS pointer, not the vocabulary: run `git lfs pull`")
     if data.startswith(MAGIC):
@@ -57,11 +59,11 @@ def format_of(file: Place, data: bytes) -> str:
     return extension
 
 
-def find_file(where: Place, version: int | None = None) -> Place:
+def find_file(where: StoragePath, version: int | None = None) -> StoragePath:
     """The one file that holds the vocabulary. `STORE@3` pins version 3."""
     entry = where.entry()
-    if entry is None and version is None and (pin := re.fullmatch(r"(.+)@(\d+)", where.path)):
-        return find_file(place(pin[1]), int(pin[2]))
+    if entry is None and version is None and (pin := re.fullmatch(r"(.+)@(\d+)", where.location)):
+        return find_file(as_path(pin[1]), int(pin[2]))
     if entry is None:
         raise InputError(f"there is no vocabulary at {where}: the path does not exist")
     pointer = read_pointer(where) if entry.is_folder else None
@@ -81,11 +83,11 @@ def find_file(where: Place, version: int | None = None) -> Place:
     raise InputError(f"{where} holds no vocabulary: it has no {VOCABULARY_FILE}")
 
 
-def version_folder(store: Place, number: int) -> Place:
+def version_folder(store: StoragePath, number: int) -> StoragePath:
     return store / "versions" / f"{number:06d}"
 
 
-def read_pointer(store: Place) -> Pointer | None:
+def read_pointer(store: StoragePath) -> Pointer | None:
     file = store / POINTER_FILE
     if not file.exists():
         return None

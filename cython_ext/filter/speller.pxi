@@ -66,7 +66,7 @@ cdef class Speller:
                 sizes[i] = self.sizes[tokens[i]]
         return sizes.base
 
-    def bequeath(self, const int64_t[::1] tokens not None, const int64_t[::1] amounts not None):
+    def redistribute(self, const int64_t[::1] tokens not None, const int64_t[::1] amounts not None):
         """What each token receives when `tokens` give their amounts to their last spellings."""
         cdef Py_ssize_t i, k
         cdef int64_t[::1] received = np.zeros(self.sizes.shape[0], np.int64)

@@ -17,7 +17,7 @@ from cnfmce._base.settings import Reading, Source
 from cnfmce._corpus import cutting, plain_text
 from cnfmce._corpus.plan import plan_corpus, split_file
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 
 DOCUMENTS = ["plain", ' "Quoted", and\r\nmore\rlines\n', "naïve\t好\u2028\x85;\0", "NULL", "007"]
 TABLE = pa.table({"id": range(5), "text": DOCUMENTS})
@@ -166,9 +166,9 @@ def test_a_pipe_is_refused_rather_than_waited_for(refusal, tmp_path):
 def read_in_splits(file, split_bytes, cut=True, **reading):
     source = Source("a", (str(file),), Reading(**reading))
     splits = list(split_file(plan_corpus([source], cut=cut).files[0][0], 0, split_bytes, cut))
-    ledger = Ledger()
-    batches = read_splits(splits, [source], [ledger], cut)
-    return [text for batch in batches for text in batch.documents], len(splits), ledger
+    stats = ReadStatistics()
+    batches = read_splits(splits, [source], [stats], cut)
+    return [text for batch in batches for text in batch.documents], len(splits), stats
 
 
 @pytest.mark.parametrize("split_bytes", [1, 7, 100, 1000])
@@ -191,8 +191,8 @@ def test_a_large_document_is_cut_alike_in_any_form(tmp_path, unit):
     text = unit * (3_500_000 // len(unit.encode()))
     (tmp_path / "a.txt").write_bytes(text.encode("utf-8-sig"))
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(text.encode("utf-16"), 1))
-    parts, count, ledger = read_in_splits(tmp_path / "a.txt", cutting.STEP)
-    assert (count, len(parts), ledger.documents, ledger.parts) == (6, 7, 1, 7)
+    parts, count, stats = read_in_splits(tmp_path / "a.txt", cutting.STEP)
+    assert (count, len(parts), stats.documents, stats.parts) == (6, 7, 1, 7)
     assert "".join(part.decode() for part in parts) == text
     assert all(part.endswith(b"\n") for part in parts) == unit.endswith("\n")
     for other in (tmp_path / "a.txt.gz", write_jsonl(tmp_path / "a.jsonl", [text])):

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import prose, write_jsonl
 
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
 from cnfmce._corpus import json_records
 from cnfmce._corpus.model import CorpusFile
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Chunk
 from cnfmce._kernels import hash_strings
 
@@ -143,10 +143,10 @@ JSON_SCRAPS = st.sampled_from(
 @given(st.lists(st.tuples(JSON_SCRAPS, JSON_SCRAPS, st.sampled_from([b"}", b"} ", b"}{}", b","]))))
 def test_the_fast_parser_never_disagrees_with_the_careful_one(rows):
     """Which of them reads a line depends on its neighbours, and so on the splits."""
-    file = CorpusFile(place("a.jsonl"), 0, "", Reading(), fields=("text",))
+    file = CorpusFile(as_path("a.jsonl"), 0, "", Reading(), fields=("text",))
     for row in rows:
-        chunk, ledger = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), Ledger()
-        careful = list(json_records._texts(json_records._parse_lines(chunk, ledger), file, ledger))
+        chunk, stats = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), ReadStatistics()
+        careful = list(json_records._texts(json_records._parse_lines(chunk, stats), file, stats))
         fast = json_records._parse_natively(chunk)
         assert fast is None or list(fast) == careful
 

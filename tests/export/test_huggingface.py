@@ -29,11 +29,11 @@ def load(folder, cost):
 @pytest.fixture(scope="module", params=["portable", "boundary"])
 def exported(request, tok, tmp_path_factory):
     """Ours, theirs and the folder, with a repeated token and a gap in the ids."""
-    from cnfmce._base.files import place
+    from cnfmce._base.files import as_path
 
     ours = Tokenizer.from_tokens([*tokens_of(tok), b" of"], request.param, special_tokens=SPECIAL)
     folder = tmp_path_factory.mktemp(request.param)
-    export.export_huggingface(ours._vocabulary, place(folder), None, False)
+    export.export_huggingface(ours._vocabulary, as_path(folder), None, False)
     return ours, load(folder, request.param), folder
 
 

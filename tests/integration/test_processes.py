@@ -16,7 +16,7 @@ import pytest
 from support import CNFMCE, ROOT, wait_for
 
 from cnfmce import Tokenizer
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 
 SPARK_BIN = Path(pyspark.__file__).parent / "bin"
 
@@ -144,13 +144,13 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
 
 def test_training_and_tokenizing_from_s3_to_s3(bucket, corpus, tok, tmp_path):
     for file in corpus.iterdir():
-        place(f"{bucket}/my corpus/{file.name}").write(file.read_bytes())
+        as_path(f"{bucket}/my corpus/{file.name}").write(file.read_bytes())
     (tmp_path / "quick.toml").write_text("buckets = [64]")
     train = ["train", f"{bucket}/my corpus/*.jsonl", "--vocab-size", "1000"]
     train += ["--config", tmp_path / "quick.toml", "--output", f"{bucket}/v"]
     subprocess.run([*CNFMCE, *train], check=True)
     assert Tokenizer.load(f"{bucket}/v").fingerprint == tok.fingerprint
-    assert [child.place.name for child in place(bucket).children()] == ["my corpus", "v"]
+    assert [child.path.name for child in as_path(bucket).children()] == ["my corpus", "v"]
     assert subprocess.run([*CNFMCE, *train]).returncode == 2
 
     submit = [SPARK_BIN / "spark-submit", "--conf", "spark.ui.enabled=false"]
@@ -158,6 +158,6 @@ def test_training_and_tokenizing_from_s3_to_s3(bucket, corpus, tok, tmp_path):
     submit += [f"{bucket}/v", f"{bucket}/my corpus", "--format", "nanogpt", "-o", f"{bucket}/ids"]
     with running(submit, tmp_path / "log", SPARK_HOME=str(SPARK_BIN.parent)) as driver:
         assert driver.wait(200) == 0, (tmp_path / "log").read_text()
-    manifest = json.loads(place(f"{bucket}/ids/manifest.json").read())
+    manifest = json.loads(as_path(f"{bucket}/ids/manifest.json").read())
     assert manifest["documents"] == 180
-    assert len(place(f"{bucket}/ids/tokens-00000.bin").read()) == 2 * manifest["tokens"]
+    assert len(as_path(f"{bucket}/ids/tokens-00000.bin").read()) == 2 * manifest["tokens"]

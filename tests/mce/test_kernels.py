@@ -125,7 +125,7 @@ arrays = numbers.map(lambda values: np.array(values, np.int64))
 @given(st.binary(max_size=64), arrays, arrays, st.integers(-2, 70))
 def test_kernels_refuse_buffers_that_do_not_fit(data, first, second, number):
     tok = Tokenizer.from_tokens([*BYTES, b"ab"])
-    encoder, tokens = tok._encoding.kernel, tok._vocabulary.tokens
+    encoder, tokens = tok._encoder.kernel, tok._vocabulary.tokens
     speller = _kernels.Speller(encoder, tokens.data, tokens.offsets)
     sink = _kernels.Sketch(np.zeros(8, np.uint32))
     known = np.zeros(1, np.uint64)
@@ -141,7 +141,7 @@ def test_kernels_refuse_buffers_that_do_not_fit(data, first, second, number):
         lambda: encoder.encode_prompt(data, number),
         lambda: finder.add(data, first, 1),
         lambda: speller.spell(first + 250),
-        lambda: speller.bequeath(first + 250, second),
+        lambda: speller.redistribute(first + 250, second),
     ):
         with suppress(ValueError, KeyError):
             call()

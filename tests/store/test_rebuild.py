@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, prose, tokens_of, write_jsonl
 
 from cnfmce import CnfmceError, InputError, Tokenizer
-from cnfmce._base.files import place
+from cnfmce._base.files import as_path
 from cnfmce._cli import main
 from cnfmce._store import gate, lease
 
@@ -73,8 +73,8 @@ def test_the_life_of_a_store(nightly, cli, request, monkeypatch, where):
     nightly.grow(2)
     last = nightly("--keep", 1)
     assert nightly.versions() == [(3, True)]
-    assert len((place(nightly.store) / "versions").children()) == 1
-    assert (place(nightly.store) / "last-run.json").read_json() == last
+    assert len((as_path(nightly.store) / "versions").children()) == 1
+    assert (as_path(nightly.store) / "last-run.json").read_json() == last
     with pytest.raises(InputError, match="no version 1"):
         Tokenizer.load(nightly.store, version=1)
 
@@ -132,7 +132,7 @@ def test_keep_ids(nightly):
 def test_of_two_rebuilds_one_says_why_it_does_not_run(nightly, request, where):
     if where == "s3":
         nightly.store = request.getfixturevalue("bucket")
-    with lease.hold_lease(place(nightly.store), 60):
+    with lease.hold_lease(as_path(nightly.store), 60):
         summary = nightly(status=1)
     assert summary["status"] == "busy"
     assert f"process {os.getpid()}" in summary["reasons"][0]
@@ -140,7 +140,7 @@ def test_of_two_rebuilds_one_says_why_it_does_not_run(nightly, request, where):
 
 
 def test_a_lease_is_renewed_while_held_and_expires_after_a_crash(bucket):
-    store = place(bucket)
+    store = as_path(bucket)
     with lease.hold_lease(store, 3):
         time.sleep(4)
         with pytest.raises(lease.BusyError), lease.hold_lease(store, 3):

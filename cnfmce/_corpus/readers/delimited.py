@@ -13,7 +13,7 @@ from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import named_field, text_field
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
 from cnfmce._corpus.readers.json_records import in_batches
-from cnfmce._corpus.statistics import INVALID_UTF8, Ledger
+from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import LINE_END, read_chunks
 
 _NUMBER = re.compile(r"[-+\d.,:/ eE]*")
@@ -44,7 +44,7 @@ def probe_delimited(file: CorpusFile, head: bytes) -> CorpusFile:
     ]
     # Without a header, the first document would be taken for one and lost.
     has_header = all(_NAME.fullmatch(name) and not name.isdigit() for name in header if name)
-    name = text_field(file.place, header, strings if has_header else [], wanted)
+    name = text_field(file.path, header, strings if has_header else [], wanted)
     return _with_header(file, delimiter, number, header, name)
 
 
@@ -52,7 +52,7 @@ def _with_header(
     file: CorpusFile, delimiter: str, number: int, header: list[str], name: str
 ) -> CorpusFile:
     if header.count(name) > 1:
-        raise InputError(f"{file.place} has two fields named {name!r}")
+        raise InputError(f"{file.path} has two fields named {name!r}")
     if len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]):
         file, name = replace(file, is_spaced=True), name.lstrip(" ")
         header = [cell.lstrip(" ") for cell in header]
@@ -71,24 +71,24 @@ def _width(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def read_delimited(split: Split, ledger: Ledger) -> Iterator[Strings]:
-    return in_batches(_texts(split, ledger) if split.file.fields else [])
+def read_delimited(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    return in_batches(_texts(split, stats) if split.file.fields else [])
 
 
-def _texts(split: Split, ledger: Ledger) -> Iterator[bytes]:
+def _texts(split: Split, stats: ReadStatistics) -> Iterator[bytes]:
     file, header = split.file, list(split.file.fields)
     column, width = header.index(file.field), len(header)
     for where, row in islice(_rows(split), file.header_row + 1, None):
         is_blank = not any(row) or (len(row) < width and not "".join(row).strip(" \t\x1a"))
         if is_blank or row == header:
-            ledger.empty += 1
+            stats.empty += 1
         elif len(row) < width or any(row[width:]):
-            ledger.reject(where, f"{len(row)} fields where the header has {width}")
+            stats.reject(where, f"{len(row)} fields where the header has {width}")
         else:
             try:
                 yield row[column].encode()
             except UnicodeEncodeError:
-                ledger.reject(where, INVALID_UTF8)
+                stats.reject(where, INVALID_UTF8)
 
 
 def _rows(split: Split) -> Iterator[tuple[str, list[str]]]:
@@ -101,7 +101,7 @@ def _rows(split: Split) -> Iterator[tuple[str, list[str]]]:
     delimiter, is_spaced = split.file.delimiter, split.file.is_spaced
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     while True:
-        where = f"{split.file.place}, line {reader.line_num + 1}"
+        where = f"{split.file.path}, line {reader.line_num + 1}"
         try:
             yield where, next(reader)
         except StopIteration:

@@ -18,7 +18,7 @@ from cnfmce._base.text import to_bytes
 from cnfmce._corpus.fields import named_field, text_field
 from cnfmce._corpus.model import BATCH_BYTES, MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
 from cnfmce._corpus.readers.tables import is_utf8
-from cnfmce._corpus.statistics import INVALID_UTF8, Ledger
+from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import LINE_END, Chunk, Position, open_text, read_chunks
 
 _DECODER = json.JSONDecoder(parse_int=float)  # Python refuses very long integers
@@ -31,9 +31,9 @@ def probe_json(file: CorpusFile) -> CorpusFile:
     split = Split(file, 0, 0)
     if file.format == "jsonl":
         chunks = read_chunks(split, LINE_END, 1 << 16)
-        records = (record for chunk in chunks for record in _parse_lines(chunk, Ledger()))
+        records = (record for chunk in chunks for record in _parse_lines(chunk, ReadStatistics()))
     else:
-        records = (record for record in _parse_values(file, Ledger()))
+        records = (record for record in _parse_values(file, ReadStatistics()))
     names: dict[str, None] = {}
     strings: dict[str, None] = {}
     sample = []
@@ -46,7 +46,7 @@ def probe_json(file: CorpusFile) -> CorpusFile:
                 break
     if not sample:
         return replace(file, field=file.reading.text_column or "text")
-    field = text_field(file.place, names, strings, file.reading.text_column)
+    field = text_field(file.path, names, strings, file.reading.text_column)
     usual = {name: None for keys in sample if field in keys for name in keys}
     return replace(file, field=field, fields=tuple(usual))
 
@@ -57,16 +57,16 @@ def is_json_object(line: bytes) -> bool:
     return False
 
 
-def read_json_lines(split: Split, ledger: Ledger) -> Iterator[Strings]:
+def read_json_lines(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     for chunk in read_chunks(split, LINE_END):
         documents = _parse_natively(chunk)
         if documents is None:
-            documents = Strings.of(list(_texts(_parse_lines(chunk, ledger), split.file, ledger)))
+            documents = Strings.of(list(_texts(_parse_lines(chunk, stats), split.file, stats)))
         yield documents
 
 
-def read_json_values(split: Split, ledger: Ledger) -> Iterator[Strings]:
-    return in_batches(_texts(_parse_values(split.file, ledger), split.file, ledger))
+def read_json_values(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    return in_batches(_texts(_parse_values(split.file, stats), split.file, stats))
 
 
 def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:
@@ -105,7 +105,7 @@ def _may_be_deep(data: bytes) -> bool:
     return b"[" * 200 in data or bool(_DEEP_OBJECTS.search(data))
 
 
-def _parse_lines(chunk: Chunk, ledger: Ledger) -> Iterator[tuple[object, Any]]:
+def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:
     at = 0
     for line in chunk.data.split(b"\n"):
         where = Position(chunk, at)
@@ -115,9 +115,9 @@ def _parse_lines(chunk: Chunk, ledger: Ledger) -> Iterator[tuple[object, Any]]:
             if text := line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\x1a"):
                 yield where, _DECODER.decode(text.decode())
         except UnicodeDecodeError:
-            ledger.reject(where, INVALID_UTF8)
+            stats.reject(where, INVALID_UTF8)
         except ValueError:
-            ledger.reject(where, "malformed JSON")
+            stats.reject(where, "malformed JSON")
         except RecursionError:
             raise _too_deep(where) from None
 
@@ -127,7 +127,7 @@ def _too_deep(where: object) -> InputError:
 
 
 def _texts(
-    records: Iterable[tuple[object, Any]], file: CorpusFile, ledger: Ledger
+    records: Iterable[tuple[object, Any]], file: CorpusFile, stats: ReadStatistics
 ) -> Iterator[bytes]:
     for where, record in records:
         text = record
@@ -139,27 +139,27 @@ def _texts(
             if name is None and any(
                 isinstance(value, str) for key, value in record.items() if key not in file.fields
             ):
-                ledger.reject(where, f"no field {file.field!r}")
+                stats.reject(where, f"no field {file.field!r}")
                 continue
             text = None if name is None else record[name]
         elif file.fields:
-            ledger.reject(where, "not a JSON object")
+            stats.reject(where, "not a JSON object")
             continue
         if text is None or isinstance(text, str):
             yield to_bytes(text or "")
         else:
-            ledger.reject(where, "the text is not a string")
+            stats.reject(where, "the text is not a string")
 
 
-def _parse_values(file: CorpusFile, ledger: Ledger) -> Iterator[tuple[object, Any]]:
+def _parse_values(file: CorpusFile, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:
     """The items of top-level arrays, and top-level values, without holding the file."""
     with open_text(file) as stream:
         for number, (value, source) in enumerate(_Values(stream, file), 1):
-            where = f"{file.place}, record {number}"
+            where = f"{file.path}, record {number}"
             if source.isascii() or is_utf8(source.encode(errors="surrogateescape")):
                 yield where, value
             else:
-                ledger.reject(where, INVALID_UTF8)
+                stats.reject(where, INVALID_UTF8)
 
 
 class _Values:
@@ -202,11 +202,11 @@ class _Values:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except RecursionError:
-                raise _too_deep(self._file.place) from None
+                raise _too_deep(self._file.path) from None
             except json.JSONDecodeError as error:
                 is_cut = error.pos + 16 > len(self._text) or error.msg.startswith("Unterminated")
                 if is_cut and len(self._text) - self._at > MAX_DOCUMENT_BYTES:
-                    raise too_large(self._file.place) from None
+                    raise too_large(self._file.path) from None
                 if not is_cut or not self._read_more():
                     raise self._malformed(error.msg, error.pos) from None
                 continue
@@ -216,4 +216,4 @@ class _Values:
 
     def _malformed(self, fault: str, at: int) -> InputError:
         line = self._lines + self._text.count("\n", 0, at)
-        return InputError(f"{self._file.place}, line {line}: malformed or truncated JSON ({fault})")
+        return InputError(f"{self._file.path}, line {line}: malformed or truncated JSON ({fault})")

@@ -10,7 +10,7 @@ from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._corpus.cutting import LARGEST_PART, STEP, cut_in
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
 from cnfmce._corpus.readers.tables import is_utf8
-from cnfmce._corpus.statistics import ENCODING_HINT, INVALID_UTF8, Ledger
+from cnfmce._corpus.statistics import ENCODING_HINT, INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import BLANK_LINE, LINE_END, Chunk, Position, open_text, read_chunks
 
 _PARAGRAPH = re.compile(rb"(?m)(?:^[ \t\r]*+[^\n]++\n?)++")
@@ -24,25 +24,25 @@ def refuse_other_encoding(file: CorpusFile, data: bytes) -> None:
     lines = [line for line in data.splitlines() if not line.isascii()]
     if 2 * sum(not is_utf8(line) for line in lines[:1000]) > len(lines[:1000]):
         raise InputError(
-            f"{file.place} is not UTF-8: {ENCODING_HINT}.\n"
+            f"{file.path} is not UTF-8: {ENCODING_HINT}.\n"
             "With --encoding utf-8, what is invalid is skipped as bad records"
         )
 
 
-def read_whole(split: Split, ledger: Ledger) -> Iterator[Strings]:
+def read_whole(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     file = split.file
     if file.is_seekable and file.size > MAX_DOCUMENT_BYTES + file.bom_size:
-        raise too_large(file.place)
+        raise too_large(file.path)
     blocks: list[bytes] = []
     with open_text(file) as stream:
         while block := stream.read(LARGEST_PART):
             blocks.append(block)
             if len(blocks) * LARGEST_PART > MAX_DOCUMENT_BYTES:
-                raise too_large(file.place)
-    yield _checked(b"".join(blocks), file, file.place, ledger)
+                raise too_large(file.path)
+    yield _checked(b"".join(blocks), file, file.path, stats)
 
 
-def read_parts(split: Split, ledger: Ledger) -> Iterator[Strings]:
+def read_parts(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     """A file of any size, cut as `cut_documents` would. A split has the parts that start in it."""
     file = split.file
     with open_text(file) as stream:
@@ -50,7 +50,7 @@ def read_parts(split: Split, ledger: Ledger) -> Iterator[Strings]:
             stream.seek(file.bom_size + split.start)
         ahead = [stream.read(STEP) for _ in range(3)]
         if not split.start and not ahead[2]:
-            yield _checked(b"".join(ahead), file, file.place, ledger)
+            yield _checked(b"".join(ahead), file, file.path, stats)
             return
         block, at = ahead.pop(0), split.start
         cut = cut_in(block) if split.start else 0
@@ -58,22 +58,22 @@ def read_parts(split: Split, ledger: Ledger) -> Iterator[Strings]:
             following = ahead.pop(0) if ahead else stream.read(STEP)
             next_cut = cut_in(following)
             if part := block[cut:] + following[:next_cut]:
-                yield _checked(part, file, f"{file.place}, byte {at + cut}", ledger)
+                yield _checked(part, file, f"{file.path}, byte {at + cut}", stats)
             block, cut, at = following, next_cut, at + STEP
 
 
-def _checked(document: bytes, file: CorpusFile, where: object, ledger: Ledger) -> Strings:
+def _checked(document: bytes, file: CorpusFile, where: object, stats: ReadStatistics) -> Strings:
     if is_utf8(document):
         return Strings.of([document])
     refuse_other_encoding(file, document)
-    ledger.reject(where, INVALID_UTF8)
+    stats.reject(where, INVALID_UTF8)
     return Strings.of([])
 
 
-def read_lines(split: Split, ledger: Ledger) -> Iterator[Strings]:
+def read_lines(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     for chunk in read_chunks(split, LINE_END):
         if not is_utf8(chunk.data):
-            yield _matches(_LINE, chunk, ledger)
+            yield _matches(_LINE, chunk, stats)
             continue
         data = np.frombuffer(chunk.data.replace(b"\r\n", b"\n").removesuffix(b"\n"), np.uint8)
         breaks = data == 10
@@ -81,12 +81,12 @@ def read_lines(split: Split, ledger: Ledger) -> Iterator[Strings]:
         yield Strings(data[~breaks], offsets_of(lengths))
 
 
-def read_paragraphs(split: Split, ledger: Ledger) -> Iterator[Strings]:
+def read_paragraphs(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     for chunk in read_chunks(split, BLANK_LINE):
-        yield _matches(_PARAGRAPH, chunk, ledger)
+        yield _matches(_PARAGRAPH, chunk, stats)
 
 
-def _matches(pattern: re.Pattern[bytes], chunk: Chunk, ledger: Ledger) -> Strings:
+def _matches(pattern: re.Pattern[bytes], chunk: Chunk, stats: ReadStatistics) -> Strings:
     """Each match is a document, less the line end that closes it."""
     documents, all_valid = [], is_utf8(chunk.data)
     for found in pattern.finditer(chunk.data):
@@ -94,5 +94,5 @@ def _matches(pattern: re.Pattern[bytes], chunk: Chunk, ledger: Ledger) -> String
         if all_valid or is_utf8(text):
             documents.append(text[:-2] if text.endswith(b"\r\n") else text.removesuffix(b"\n"))
         else:
-            ledger.reject(Position(chunk, found.start()), INVALID_UTF8)
+            stats.reject(Position(chunk, found.start()), INVALID_UTF8)
     return Strings.of(documents)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cnfmce
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import Place
+from cnfmce._base.files import StoragePath
 
 _NEEDED_BY_TASKS = ("numpy", "pyarrow")
 
 
-def write_bundle(output: Place, *, with_libraries: bool, overwrite: bool) -> None:
+def write_bundle(output: StoragePath, *, with_libraries: bool, overwrite: bool) -> None:
     if not output.name.endswith(".zip"):
         raise InputError(f"{output} must end in .zip, or Spark will not unpack it")
     if output.exists() and not overwrite:

@@ -19,7 +19,7 @@ from cnfmce._corpus.fields import text_field
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.readers.tables import valid_strings
 from cnfmce._corpus.reading import admit
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Mapper
 from cnfmce._engines.spark.engine import SparkEngine, map_task, task_count
 from cnfmce._engines.spark.session import context_of
@@ -57,17 +57,17 @@ def engine_for_dataframe(frame: DataFrame, settings: Settings) -> Iterator[Spark
 
 
 def _map_batches(mapper: Mapper, source: Source, batches: Any) -> Iterator[Any]:
-    task, ledger = TaskContext.get(), Ledger()
+    task, stats = TaskContext.get(), ReadStatistics()
     number = task.partitionId() if task else 0
 
     def documents() -> Iterator[Batch]:
         row = 0
         for batch in batches:
-            found = valid_strings(batch.column(0), ledger, f"partition {number}", row)
-            yield Batch(admit(found, source, ledger, cut=True))
+            found = valid_strings(batch.column(0), stats, f"partition {number}", row)
+            yield Batch(admit(found, source, stats, cut=True))
             row += len(batch)
 
-    for shard, blob in map_task(mapper, number, documents(), [ledger]):
+    for shard, blob in map_task(mapper, number, documents(), [stats]):
         columns = [pa.array([shard], pa.int32()), pa.array([blob], pa.binary())]
         yield pa.record_batch(columns, ["shard", "blob"])
 
@@ -78,7 +78,7 @@ def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
 
     def encode(texts: pd.Series) -> pd.Series:
         documents = Strings.of([bytes(text or b"") for text in texts])
-        ids, offsets = shared.value._encoding.encode_documents(documents)
+        ids, offsets = shared.value._encoder.encode_documents(documents)
         arrays = np.split(ids.take_array().astype(np.int32), offsets[1:-1])
         rows = [None if text is None else array for text, array in zip(texts, arrays, strict=False)]
         return pd.Series(rows, dtype=object)

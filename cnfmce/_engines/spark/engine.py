@@ -21,9 +21,9 @@ from pyspark import RDD, SparkContext, SparkFiles
 from cnfmce._base.errors import CnfmceError
 from cnfmce._base.settings import Resources, Source
 from cnfmce._corpus.model import Batch, Split
-from cnfmce._corpus.plan import Plan, check_ledgers, warn_of_skipped
+from cnfmce._corpus.plan import Plan, check_statistics, warn_of_skipped
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import Ledger
+from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Mapper
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
 from cnfmce._engines.spark.session import spark_context
@@ -33,7 +33,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Rows: TypeAlias = Iterable[tuple[int, bytes]]
-_RECEIPTS = -1  # the key of each task's ledgers. Accumulators would double when a task is redone
+_RECEIPTS = (
+    -1
+)  # the key of each task's source_stats. Accumulators would double when a task is redone
 TASK_BYTES = 256 << 20  # large, since each task ships a sketch and its own copy of common keys
 
 
@@ -47,7 +49,7 @@ class SparkEngine:
         cleanup: ExitStack,
     ) -> None:
         self.context, self.sources, self.text_bytes = context, sources, text_bytes
-        self.ledgers: list[Ledger] = []
+        self.source_stats: list[ReadStatistics] = []
         self.shuffled_bytes = 0
         self._read, self._cleanup = read, cleanup
 
@@ -80,25 +82,27 @@ class SparkEngine:
         results = collect(shuffled.mapPartitionsWithIndex(partial(_reduce, reducer)), title)
         receipts = sorted(results[0][1], key=lambda receipt: receipt[0])
         self.shuffled_bytes += sum(size for _, size, _ in receipts)
-        self.settle([ledgers for _, _, ledgers in receipts])
+        self.settle([source_stats for _, _, source_stats in receipts])
         return [result for result, _ in results]
 
-    def settle(self, by_task: Sequence[Sequence[Ledger]]) -> None:
+    def settle(self, by_task: Sequence[Sequence[ReadStatistics]]) -> None:
         """Check what a pass has read, against the limits and against the passes before it."""
-        ledgers = [sum(parts, Ledger()) for parts in zip(*by_task, strict=True)]
-        check_ledgers(self.sources, ledgers or [Ledger()])
-        if not self.ledgers:
-            for source, ledger in zip(self.sources, ledgers, strict=True):
+        source_stats = [sum(parts, ReadStatistics()) for parts in zip(*by_task, strict=True)]
+        check_statistics(self.sources, source_stats or [ReadStatistics()])
+        if not self.source_stats:
+            for source, stats in zip(self.sources, source_stats, strict=True):
                 log.info(
                     "%s: %s documents, %s bytes",
-                    source.name, f"{ledger.documents:,}", f"{ledger.bytes:,}",
+                    source.name, f"{stats.documents:,}", f"{stats.bytes:,}",
                 )  # fmt: skip
-            warn_of_skipped(self.sources, ledgers)
-        elif [(a.parts, a.bytes) for a in ledgers] != [(b.parts, b.bytes) for b in self.ledgers]:
+            warn_of_skipped(self.sources, source_stats)
+        elif [(a.parts, a.bytes) for a in source_stats] != [
+            (b.parts, b.bytes) for b in self.source_stats
+        ]:
             raise CnfmceError(
                 "the corpus changed while it was being read: run again once it is still"
             )
-        self.ledgers = ledgers
+        self.source_stats = source_stats
 
 
 def task_count(context: SparkContext, resources: Resources, text_bytes: int) -> int:
@@ -126,17 +130,19 @@ def engine_on(context: SparkContext, plan: Plan, resources: Resources) -> Iterat
 def _map_splits(
     mapper: Mapper, sources: Sequence[Source], cut: bool, task: tuple[int, list[Split]]
 ) -> Rows:
-    ledgers = [Ledger() for _ in sources]
-    return map_task(mapper, task[0], read_splits(task[1], sources, ledgers, cut), ledgers)
+    source_stats = [ReadStatistics() for _ in sources]
+    return map_task(mapper, task[0], read_splits(task[1], sources, source_stats, cut), source_stats)
 
 
-def map_task(mapper: Mapper, number: int, batches: Iterator[Batch], ledgers: list[Ledger]) -> Rows:
+def map_task(
+    mapper: Mapper, number: int, batches: Iterator[Batch], source_stats: list[ReadStatistics]
+) -> Rows:
     size = 0
     with errors_for_the_driver():
         for shard, blob in mapper(batches):
             size += len(blob)
             yield shard, blob
-    yield _RECEIPTS, pickle.dumps((number, size, ledgers))
+    yield _RECEIPTS, pickle.dumps((number, size, source_stats))
 
 
 def _reduce(
