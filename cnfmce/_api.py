@@ -29,7 +29,7 @@ def train(
 
     A running Spark session is used and left running; otherwise a local one is started and stopped.
     With `output` the vocabulary is saved there, and an interrupted run on files can resume.
-    `settings` are those of docs/settings.md, and override the file `config`.
+    `settings` are those of docs/reference/settings.md, and override the file `config`.
     """
     from cnfmce._base.settings import make_settings
     from cnfmce._training import train as training
@@ -50,7 +50,7 @@ def evaluate(
     spark: SparkSession | None = None,
     **settings: Any,
 ) -> pandas.DataFrame:
-    """A row for each input, vocabulary and encoder, with the metrics of docs/evaluation.md.
+    """A row for each input, vocabulary and encoder. See docs/reference/evaluation.md.
 
     `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
     Spark is used only with `spark` or the setting `master`.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import codecs
 import operator
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -16,6 +15,7 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
+from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._base.text import to_bytes, whole_characters
 from cnfmce._kernels import Decoder, Ids
@@ -233,10 +233,6 @@ class StreamDecoder:
     def flush(self) -> str:
         """End the stream. An unfinished character becomes U+FFFD."""
         return self._decoder.decode(b"", final=True)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _integers(ids: Iterable[SupportsIndex]) -> list[int]:

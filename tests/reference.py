@@ -1,4 +1,4 @@
-"""The method of docs/method.md in plain Python: slow, and written to be obviously right."""
+"""The method in plain Python: slow, and written to be obviously right."""
 
 import re
 from bisect import bisect_right

@@ -12,7 +12,7 @@ import typer
 
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
-from cnfmce._cli import building, coding, demo, reporting, store
+from cnfmce._cli import bundle, demo, encode, evaluate, export, review, scan, store, tokenize, train
 from cnfmce._cli.console import logging_to_stderr
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo, building.train, coding.encode, coding.decode, building.scan, reporting.evaluate,
-    reporting.inspect, reporting.diff, coding.export, building.tokenize, store.rebuild,
-    store.versions, store.rollback, building.bundle,
-):  # fmt: skip
+    demo.demo,
+    train.train,
+    encode.encode,
+    encode.decode,
+    scan.scan,
+    evaluate.evaluate,
+    review.inspect,
+    review.diff,
+    export.export,
+    tokenize.tokenize,
+    store.rebuild,
+    store.versions,
+    store.rollback,
+    bundle.bundle,
+):
     app.command()(command)
 
 _INTERRUPTED = 130  # Typer's status for it
@@ -85,5 +96,5 @@ def _run(arguments: Sequence[str] | None) -> int:
         log.error(f"{where}{error.strerror or error}{cure}")
         return InputError.exit_status if isinstance(error, _BAD_PATHS) else 1
     except MemoryError:
-        log.error("out of memory: docs/cluster.md says how much a job needs")
+        log.error("out of memory: docs/guides/cluster.md says how much a job needs")
     return 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cnfmce._api import train
 from cnfmce._base.files import as_path
-from cnfmce._cli.coding import show_pieces
+from cnfmce._cli.encode import show_pieces
 from cnfmce._cli.options import Output, Overwrite
 from cnfmce._vocabulary.folder import MANIFEST_FILE
 

@@ -4,12 +4,14 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from dataclasses import Field
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, Option
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.settings import INPUT_FORMATS, make_settings
+from cnfmce._base.settings import Policy, Reading, Recipe, Resources, make_settings
+from cnfmce._base.settings.declaring import declared, main_type
 
 _VOCAB = "A vocabulary folder or store, a .tiktoken file, a tokenizer.json or a .model."
 Vocab = Annotated[str, Argument(metavar="VOCAB", help=_VOCAB)]
@@ -27,50 +29,37 @@ AddedSpecials = Annotated[
     Option("--special-token", metavar="NAME=ID", help="A special token that the file lacks."),
 ]
 
-Flags = dict[str, Any]
+Flags = dict[str, Any]  # the annotations that Typer reads, by name
 
 
-def _flag(kind: Any, help: str, *names: str, metavar: str | None = None) -> Any:
-    return Annotated[kind | None, Option(*names, help=help, metavar=metavar, show_default=False)]
+def flags_of(group: Any, *only: str) -> Flags:
+    """A flag for each setting of the group that has help, or for some of them."""
+    return {
+        name: _flag(field)
+        for name, field in declared(group).items()
+        if field.metadata["setting"].help and (name in only or not only)
+    }
 
 
-READING: Flags = {
-    "config": _flag(str, "A TOML settings file. Flags override it.", metavar="FILE"),
-    "input_format": _flag(str, f"{', '.join(INPUT_FORMATS)}. Default: by the file."),
-    "text_column": _flag(str, "The field that holds the text."),
-    "encoding": _flag(str, "Such as gb18030. Default: UTF-8, or as a BOM says."),
-    "documents": _flag(str, "What a text file's documents are: file (default), line or paragraph."),
-    "max_bad_records": _flag(str, "A count or a share. Default: 0.1%."),
-}
-SPARK: Flags = {
-    "master": _flag(str, "The Spark master.", metavar="URL"),
-    "partitions": _flag(int, "The number of tasks that read the corpus."),
-}
-TRAINING: Flags = {
-    "vocab_size": _flag(int, "The number of ids, bytes and special tokens included."),
-    "filter": _flag(str, "savings (default, ours) or usage (the paper's)."),
-    "cost": _flag(str, "boundary (default), or portable for a stock tokenizer.json."),
-    "max_digits": _flag(int, "Digits in a unit: 3 (default) or 1."),
-    "cross_lines": _flag(
-        bool, "Whether phrases go past line ends.", "--cross-lines/--no-cross-lines"
-    ),
-    "special_tokens": _flag(
-        list[str], "Repeatable. Default: <|endoftext|>. NAME=ID fixes its id.", "--special-token"
-    ),
-    "reserved": _flag(int, "The number of reserved special tokens."),
-    "extend": _flag(str, "Keep this vocabulary's ids, and add to it.", metavar="VOCAB"),
-    "first_new_id": _flag(int, "With --extend: leave the ids below this one unused."),
-    "raw_size": _flag(int, "The number of candidates that the filter chooses from."),
-    "ban": _flag(list[str], "Learn no token that matches. Repeatable.", metavar="REGEX"),
-    "force": _flag(list[str], "Make this a token. Repeatable.", metavar="TEXT"),
-    "task_memory_mb": _flag(int, "A counting task's memory budget. Default: 1024."),
-    **SPARK,
-}
-POLICY: Flags = {
-    "tolerance": _flag(str, "How far compression may fall. Default: 1%."),
-    "max_shrink": _flag(str, "How far a source may shrink. Default: 20%."),
-    "keep": _flag(int, "The number of versions to keep. Default: 10."),
-}
+def _flag(field: Field[Any]) -> Any:
+    declaration, kind = field.metadata["setting"], main_type(field)
+    dashed = field.name.replace("_", "-")
+    if get_origin(kind) is Literal:
+        kind = type(get_args(kind)[0])
+    elif get_origin(kind) is tuple:
+        kind = list[str]
+    elif kind is float:  # a share may be typed as 1%
+        kind = str
+    name = declaration.flag or (f"--{dashed}/--no-{dashed}" if kind is bool else f"--{dashed}")
+    option = Option(name, help=declaration.help, metavar=declaration.metavar, show_default=False)
+    return Annotated[kind | None, option]
+
+
+_CONFIG = Option(metavar="FILE", help="A TOML settings file. Flags override it.")
+READING: Flags = {"config": Annotated[str | None, _CONFIG], **flags_of(Reading)}
+SPARK = flags_of(Resources, "master", "partitions")
+TRAINING = flags_of(Recipe) | flags_of(Resources)
+POLICY = flags_of(Policy)
 
 
 def with_settings(flags: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,4 +1,4 @@
-"""From measurements to the figures that docs/evaluation.md defines."""
+"""From measurements to the figures that docs/reference/evaluation.md defines."""
 
 import math
 import re

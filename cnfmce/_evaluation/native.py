@@ -55,7 +55,7 @@ class Tiktoken(Native):
     def _open(self, library: Any) -> Any:
         pairs = (line.split() for line in self._data.splitlines() if line.strip())
         ranks = {base64.b64decode(token): int(rank) for token, rank in pairs}
-        return library.MinCostEncoder(
+        return library.Encoding(
             "rival", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={}
         )
 

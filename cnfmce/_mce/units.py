@@ -7,8 +7,6 @@ import numpy as np
 
 from cnfmce._kernels import Units
 
-CURRENT_VERSION = "18.0.0"
-KNOWN_VERSIONS = ("18.0.0",)
 _CLASSES = "NBDMULS"  # in the kernel's order
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers
 from cnfmce._kernels import Speller
 from cnfmce._mce.encoder import MinCostEncoder
-from cnfmce._tokenizer import usable_cores
 from cnfmce._training.spec import RawVocabulary
 from cnfmce._training.usage import Usage
 

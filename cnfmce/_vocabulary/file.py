@@ -1,4 +1,4 @@
-"""The versioned, checksummed vocabulary file. docs/vocabulary-format.md gives its layout."""
+"""The vocabulary file, whose layout is in docs/reference/vocabulary-format.md."""
 
 import hashlib
 import json

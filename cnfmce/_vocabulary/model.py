@@ -13,11 +13,12 @@ from typing import TypeAlias
 import numpy as np
 
 from cnfmce._base.errors import InputError
+from cnfmce._base.limits import MAX_VOCAB_SIZE
 from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._kernels import MAX_TOKEN_BYTES
-from cnfmce._mce.units import CURRENT_VERSION, KNOWN_VERSIONS
 
-MAX_VOCAB_SIZE = 1 << 22
+UNICODE_VERSIONS = ("18.0.0",)  # those that have a class table in _mce/
+CURRENT_UNICODE = UNICODE_VERSIONS[-1]
 COSTS = ("boundary", "portable")
 END_OF_TEXT = "<|endoftext|>"
 # Real vocabularies lack some control codes, and bytes that UTF-8 never or hardly ever uses.
@@ -41,14 +42,14 @@ class Vocabulary:
     kinds: Bytes
     cost: str = "boundary"
     max_digits: int = 3
-    unicode_version: str = CURRENT_VERSION
+    unicode_version: str = CURRENT_UNICODE
 
     def __post_init__(self) -> None:
         if self.cost not in COSTS:
             raise InputError(f"cost must be boundary or portable, not {self.cost!r}")
         if type(self.max_digits) is not int or self.max_digits not in (1, 3):
             raise InputError(f"max_digits must be 3 or 1, not {self.max_digits!r}")
-        if self.unicode_version not in KNOWN_VERSIONS:
+        if self.unicode_version not in UNICODE_VERSIONS:
             raise InputError(f"Unicode {self.unicode_version} needs a newer cnfmce: upgrade it")
         check_id(len(self) - 1 if len(self) else 0)
         self._check_tokens()
@@ -100,7 +101,7 @@ class Vocabulary:
 
     @cached_property
     def content(self) -> bytes:
-        """The canonical bytes, as docs/vocabulary-format.md lays them out."""
+        """The canonical bytes, as docs/reference/vocabulary-format.md lays them out."""
         header = {
             "cost": self.cost,
             "max_digits": self.max_digits,
@@ -180,7 +181,7 @@ class Slots:
             self.put(token, data, Kind.SPECIAL)
 
     def vocabulary(
-        self, cost: str = "boundary", max_digits: int = 3, unicode_version: str = CURRENT_VERSION
+        self, cost: str = "boundary", max_digits: int = 3, unicode_version: str = CURRENT_UNICODE
     ) -> Vocabulary:
         kinds = np.array(self.kinds, np.uint8)
         return Vocabulary(Strings.of(self.tokens), kinds, cost, max_digits, unicode_version)

@@ -14,8 +14,9 @@ import pytest
 from support import prose, write_jsonl
 
 from cnfmce._base.settings import Reading, Source
-from cnfmce._corpus import cutting, plain_text
+from cnfmce._corpus import cutting
 from cnfmce._corpus.plan import plan_corpus, split_file
+from cnfmce._corpus.readers import plain_text
 from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics
 

@@ -12,8 +12,8 @@ from support import prose, write_jsonl
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
-from cnfmce._corpus import json_records
 from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.readers import json_records
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Chunk
 from cnfmce._kernels import hash_strings

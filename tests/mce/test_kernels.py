@@ -17,11 +17,12 @@ from strategies import FRAGMENTS, any_bytes, costs, digit_rules, texts, vocabula
 from cnfmce import Tokenizer, _kernels
 from cnfmce._base.strings import Strings
 from cnfmce._mce.encoder import build_tables
-from cnfmce._mce.units import CURRENT_VERSION, units_for
+from cnfmce._mce.units import units_for
+from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
 def kernel_units(data, max_digits=3):
-    starts = units_for(CURRENT_VERSION, max_digits).starts(data)
+    starts = units_for(CURRENT_UNICODE, max_digits).starts(data)
     return [data[start:stop] for start, stop in pairwise([*starts, len(data)])]
 
 
@@ -113,7 +114,7 @@ def test_the_checked_build_checks_bounds():
     nodes, edges, shorter = build_tables(Strings.of([*BYTES, b"abc", b"cd"]), np.arange(258))
     automaton = _kernels.Automaton(nodes, edges, shorter[:1])
     with pytest.raises(IndexError):
-        _kernels.Encoder(automaton, units_for(CURRENT_VERSION, 3), True).encode(
+        _kernels.Encoder(automaton, units_for(CURRENT_UNICODE, 3), True).encode(
             b"abcd"
         )  # ends with d, not cd
 
@@ -129,7 +130,7 @@ def test_kernels_refuse_buffers_that_do_not_fit(data, first, second, number):
     speller = _kernels.Speller(encoder, tokens.data, tokens.offsets)
     sink = _kernels.Sketch(np.zeros(8, np.uint32))
     known = np.zeros(1, np.uint64)
-    finder = _kernels.SpanFinder(units_for(CURRENT_VERSION, 3), sink, known, 2, 9, True, 0)
+    finder = _kernels.SpanFinder(units_for(CURRENT_UNICODE, 3), sink, known, 2, 9, True, 0)
     for call in (
         lambda: _kernels.hash_strings(data, first),
         lambda: _kernels.build_automaton(data, first, np.resize(second, 256).astype(np.uint32)),

@@ -9,14 +9,14 @@ from strategies import digit_rules, texts
 from support import InProcessEngine, prose
 
 from cnfmce._kernels import Sketch, bloom_filter, hash_strings
-from cnfmce._mce.units import CURRENT_VERSION
 from cnfmce._training import count as counting
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count_tasks import Bucket, Rules
+from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
 def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
-    return Rules(size, max_digits, CURRENT_VERSION, cross_lines, tuple(special), budget)
+    return Rules(size, max_digits, CURRENT_UNICODE, cross_lines, tuple(special), budget)
 
 
 def count(engine, rules, ends=(8, 16, 32, 64)):

@@ -27,7 +27,7 @@ def probe_table(file: CorpusFile) -> CorpusFile:
     with open_bytes(file) as stream:
         table = pq.ParquetFile(stream)
         name, metadata = _column(file, table.schema_arrow), table.metadata
-    leaf = [metadata.schema.column(i).location for i in range(metadata.num_columns)].index(name)
+    leaf = [metadata.schema.column(i).path for i in range(metadata.num_columns)].index(name)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     sizes = tuple(group.column(leaf).total_uncompressed_size for group in groups)
     return replace(file, field=name, row_groups=sizes)

@@ -80,9 +80,7 @@ def _explained(error: Exception) -> CnfmceError:
             "larger scratch disk, and run the same command again"
         )
     if missing := re.search(r"No module named '(cnfmce|numpy|pyarrow)", text):
-        return CnfmceError(
-            f"the executors lack {missing[1]}: ship what `cnfmce bundle` builds (docs/cluster.md)"
-        )
+        return CnfmceError(f"the executors lack {missing[1]}: ship what `cnfmce bundle` builds")
     if "OutOfMemoryError" in text:
         return CnfmceError("Spark ran out of memory: raise spark.driver.memory or the executors'")
     causes = re.findall(r"(?m)^[\w.: ]*(?:Error|Exception): .*", text)

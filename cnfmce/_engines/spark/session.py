@@ -16,8 +16,8 @@ from typing import Any
 from pyspark import SparkConf, SparkContext
 
 from cnfmce._base.errors import CnfmceError, InputError
+from cnfmce._base.limits import usable_cores
 from cnfmce._base.settings import Resources
-from cnfmce._tokenizer import usable_cores
 
 log = logging.getLogger(__name__)
 

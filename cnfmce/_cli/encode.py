@@ -1,6 +1,5 @@
-"""encode, decode and export."""
+"""The encode and decode commands."""
 
-import logging
 import sys
 from typing import Annotated
 
@@ -11,17 +10,10 @@ from cnfmce._base.files import as_path
 from cnfmce._base.text import show
 from cnfmce._cli.options import (
     AddedSpecials,
-    EosToken,
-    Output,
-    Overwrite,
     Vocab,
-    choose,
     parse_special_tokens,
 )
 from cnfmce._tokenizer import Tokenizer
-from cnfmce._vocabulary.loading import load_vocabulary
-
-log = logging.getLogger(__name__)
 
 File = Annotated[str, Argument(metavar="[FILE]", help="Standard input by default.")]
 _IDS_AT_ONCE = 1 << 16
@@ -63,23 +55,3 @@ def decode(vocab: Vocab, file: File = "-", special_token: AddedSpecials = None) 
         if not word.removeprefix(b"-").isdigit() or len(word) > 100:
             raise InputError(f"item {number + 1}, '{show(word[:40])}', is not a token id")
     sys.stdout.buffer.write(tokenizer.decode_bytes(list(map(int, words))))
-
-
-def export(
-    vocab: Vocab,
-    output: Output,
-    format: Annotated[str, Option(help="The only one is huggingface.")] = "huggingface",
-    eos_token: EosToken = None,
-    special_token: AddedSpecials = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Write a folder that AutoTokenizer.from_pretrained loads with exactly our ids."""
-    from cnfmce._export.huggingface import export_huggingface
-
-    choose("--format", format, ["huggingface"])
-    vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
-    export_huggingface(vocabulary, as_path(output), eos_token, overwrite)
-    needs = (
-        "nothing but transformers" if vocabulary.cost == "portable" else "trust_remote_code=True"
-    )
-    log.info("exported to %s, which loads with %s", output, needs)

@@ -1,51 +1,18 @@
-"""evaluate, inspect and diff."""
+"""The inspect and diff commands."""
 
 import json
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Settings
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json, print_table
-from cnfmce._cli.options import READING, SPARK, AsJson, Inputs, Limit, Vocab, with_settings
+from cnfmce._cli.options import READING, AsJson, Inputs, Limit, Vocab, with_settings
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.folder import load_provenance
 from cnfmce._vocabulary.loading import find_file, load_vocabulary
-
-
-@with_settings(SPARK | READING)
-def evaluate(
-    settings: Settings,
-    vocab: Vocab,
-    inputs: Inputs = None,
-    against: Annotated[
-        list[str] | None, Option(metavar="VOCAB", help="A rival. Repeatable.")
-    ] = None,
-    pattern: Annotated[
-        list[str] | None,
-        Option(
-            help="The split pattern, or its file, of each .tiktoken rival that is not OpenAI's."
-        ),
-    ] = None,
-    as_json: AsJson = False,
-    html: Annotated[str | None, Option(metavar="FILE", help="Also write a report.")] = None,
-) -> None:
-    """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
-    from cnfmce._evaluation.evaluate import run_evaluation
-    from cnfmce._evaluation.report import html_report
-
-    evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
-    if html:
-        as_path(html).write(html_report(evaluation).encode())
-    if as_json:
-        print_json(evaluation.rows())
-    else:
-        for text in evaluation.texts:
-            print(text.title)
-            print_table(evaluation.table_of(text), left=2)
-            print()
 
 
 def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:

@@ -1,0 +1,117 @@
+"""From a TOML file and keywords to checked settings."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.settings.declaring import checked, declared
+from cnfmce._base.settings.reading import Reading, Source
+from cnfmce._base.settings.running import Policy, Resources
+from cnfmce._base.settings.training import Recipe
+
+Group = TypeVar("Group")
+_SETTINGS = declared(Recipe, Reading, Resources, Policy)
+_SOURCE_SETTINGS = declared(Source, Reading)
+
+
+@dataclass(frozen=True)
+class Settings:
+    recipe: Recipe
+    reading: Reading
+    resources: Resources
+    policy: Policy
+    sources: tuple[Source, ...]
+
+    def sources_with(self, inputs: Any) -> tuple[Source, ...]:
+        """The named sources, and one more for the inputs that were given directly."""
+        paths = locations_of(inputs)
+        sources = self.sources + ((Source("input", paths, self.reading),) if paths else ())
+        if not sources:
+            raise InputError("there is no input: name a file, folder, glob or URI")
+        names = [source.name for source in sources]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two sources are named {twice[0]!r}")
+        return sources
+
+
+def locations_of(inputs: Any) -> tuple[str, ...]:
+    """One path or several, each as an absolute path or a URI."""
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs or []
+    return tuple(as_path(name).location for name in names)
+
+
+def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
+    """The defaults, then the file, then each override that is not None."""
+    given = _checked(overrides)
+    values = (_read_file(as_path(config)) if config else {}) | given
+    return Settings(
+        _pick(Recipe, values),
+        _pick(Reading, values),
+        _pick(Resources, values),
+        _pick(Policy, values),
+        tuple(_source(table, values | table | given) for table in values.get("sources", ())),
+    )
+
+
+def _read_file(file: StoragePath) -> dict[str, Any]:
+    try:
+        values = _checked(tomllib.loads(file.read().decode("utf-8-sig")))
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(f"the settings file {file} does not exist") from None
+    except ValueError as error:
+        raise InputError(f"{file}: {error}") from None
+
+    def beside(path: str) -> str:  # so that a scheduler's working folder does not matter
+        is_absolute = "://" in path or os.path.isabs(os.path.expanduser(path))
+        return path if is_absolute else (file.parent / path).location
+
+    if "extend" in values:
+        values["extend"] = beside(values["extend"])
+    for source in values.get("sources", []):
+        for name in {"paths", "heldout"} & set(source):
+            source[name] = tuple(map(beside, source[name]))
+    return values
+
+
+def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    _check_names(values, [*_SETTINGS, "sources"])
+    return {
+        name: _checked_sources(value) if name == "sources" else checked(_SETTINGS[name], value)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _checked_sources(tables: Any) -> list[dict[str, Any]]:
+    if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping) for t in tables):
+        raise InputError(f"sources must be [[sources]] tables, not {tables!r}")
+    for table in tables:
+        _check_names(table, _SOURCE_SETTINGS)
+        if not table.get("name") or not table.get("paths"):
+            raise InputError("each source needs a name and paths")
+    return [
+        {name: checked(_SOURCE_SETTINGS[name], value) for name, value in table.items()}
+        for table in tables
+    ]
+
+
+def _check_names(values: Mapping[str, Any], known: Collection[str]) -> None:
+    for name in values:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"did you mean {close[0]}?" if close else "docs/reference/settings.md lists them"
+            raise InputError(f"unknown setting {name!r}: {hint}")
+
+
+def _source(table: Mapping[str, Any], reading: Mapping[str, Any]) -> Source:
+    source = _pick(Source, table)
+    return replace(source, paths=locations_of(source.paths), reading=_pick(Reading, reading))
+
+
+def _pick(group: type[Group], values: Mapping[str, Any]) -> Group:
+    return group(**{name: values[name] for name in declared(group) if name in values})

@@ -1,0 +1,56 @@
+"""The settings that say which files are read, and how they become documents."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from cnfmce._base.settings.declaring import setting, share
+
+InputFormat = Literal["parquet", "arrow", "jsonl", "json", "csv", "tsv", "text"]
+MAX_WEIGHT = 10_000  # keeps the filter's sums within 64 bits on a corpus of many terabytes
+
+
+def _text_encoding(value: Any) -> str:
+    try:
+        "".encode(value)  # refuses codecs such as hex, which are not for text
+        return codecs.lookup(value).name
+    except (LookupError, TypeError, ValueError):
+        raise ValueError("a text encoding such as gb18030, shift_jis or cp1252") from None
+
+
+def _count_or_share(value: Any) -> int | float:
+    try:
+        return int(value) if str(value).isdecimal() else share(value)
+    except ValueError as expected:
+        raise ValueError(f"a count, {expected}") from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """None means: find out from the file."""
+
+    input_format: InputFormat | None = setting(
+        None, f"{', '.join(get_args(InputFormat))}. Default: by the file."
+    )
+    text_column: str | None = setting(None, "The field that holds the text.")
+    encoding: str | None = setting(
+        None, "Such as gb18030. Default: UTF-8, or as a BOM says.", parse=_text_encoding
+    )
+    documents: Literal["file", "line", "paragraph"] = setting(
+        "file", "What a text file's documents are: file (default), line or paragraph."
+    )
+    max_bad_records: float | int | None = setting(
+        None, "A count or a share. Default: 0.1%.", parse=_count_or_share
+    )
+
+
+@dataclass(frozen=True)
+class Source:
+    """One part of a mixture."""
+
+    name: str = setting("input")
+    paths: tuple[str, ...] = setting(())
+    reading: Reading = Reading()
+    weight: int = setting(1, within=(1, MAX_WEIGHT))
+    sample: float = setting(1.0, parse=share)
+    heldout: tuple[str, ...] = setting(())

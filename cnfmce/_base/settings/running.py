@@ -1,0 +1,52 @@
+"""The settings of a run. None of them changes the vocabulary."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cnfmce._base.settings.declaring import setting, share
+from cnfmce._kernels import MAX_CANDIDATE_BYTES
+
+
+def _bucket_ends(value: Any) -> tuple[int, ...]:
+    lengths = range(2, MAX_CANDIDATE_BYTES + 1)
+    if not isinstance(value, tuple) or not all(end in lengths for end in value):
+        raise ValueError(f"a list of byte lengths from 2 to {MAX_CANDIDATE_BYTES}")
+    return tuple(sorted(set(value)))
+
+
+def _properties(value: Any, prefix: str = "") -> dict[str, str]:
+    """TOML reads the key spark.driver.memory as tables within tables."""
+    if not isinstance(value, dict):
+        raise ValueError("a table of Spark properties")
+    flat = {}
+    for name, item in value.items():
+        if isinstance(item, dict):
+            flat.update(_properties(item, f"{prefix}{name}."))
+        else:
+            flat[prefix + name] = str(item).lower() if isinstance(item, bool) else str(item)
+    return flat
+
+
+@dataclass(frozen=True)
+class Resources:
+    """These decide time and memory."""
+
+    master: str | None = setting(None, "The Spark master.", metavar="URL")
+    partitions: int | None = setting(
+        None, "The number of tasks that read the corpus.", within=(1, 1_000_000)
+    )
+    task_memory_mb: int = setting(
+        1024, "A counting task's memory budget. Default: 1024.", within=(1, 65_536)
+    )
+    buckets: tuple[int, ...] = setting((8, 16, 32, 64), parse=_bucket_ends)
+    spark_properties: dict[str, Any] = setting({}, parse=_properties)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a scheduled rebuild accepts, and keeps."""
+
+    tolerance: float = setting(0.01, "How far compression may fall. Default: 1%.", parse=share)
+    max_shrink: float = setting(0.2, "How far a source may shrink. Default: 20%.", parse=share)
+    keep: int = setting(10, "The number of versions to keep. Default: 10.", within=(1, 1_000_000))
+    lease_seconds: int = setting(120, within=(3, 86_400))

@@ -1,0 +1,27 @@
+"""The bundle command."""
+
+import logging
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from cnfmce._base.files import as_path
+from cnfmce._cli.options import (
+    Overwrite,
+)
+
+log = logging.getLogger(__name__)
+
+
+def bundle(
+    output: Annotated[str, Option("--output", "-o", metavar="FILE")] = "cnfmce-bundle.zip",
+    libraries: Annotated[bool, Option(help="Include NumPy and PyArrow.")] = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Build the archive to ship to executors that do not have cnfmce installed."""
+    from cnfmce._engines.spark.bundle import write_bundle
+
+    write_bundle(as_path(output), with_libraries=libraries, overwrite=overwrite)
+    log.info("executors need this platform and Python %d.%d", *sys.version_info[:2])
+    print(f"--archives {output}#deps --conf spark.executorEnv.PYTHONPATH=deps")

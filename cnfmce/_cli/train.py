@@ -1,0 +1,24 @@
+"""The train command."""
+
+from cnfmce._base.files import as_path
+from cnfmce._base.settings import Settings
+from cnfmce._base.text import printable
+from cnfmce._cli.options import (
+    READING,
+    TRAINING,
+    Inputs,
+    Output,
+    Overwrite,
+    with_settings,
+)
+
+
+@with_settings(TRAINING | READING)
+def train(
+    settings: Settings, output: Output, inputs: Inputs = None, overwrite: Overwrite = False
+) -> None:
+    """Train a vocabulary on Spark. If it is stopped, the same command resumes."""
+    from cnfmce._training import train as training
+
+    vocabulary, _ = training.train(inputs, settings, as_path(output), overwrite, None)
+    print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")
