@@ -8,13 +8,16 @@ KERNEL_TESTS := tests/mce tests/training tests/test_tokenizer.py
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.
 BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
 
-.PHONY: demo install test lint test-environments fuzz prerequisites
+.PHONY: demo install build test lint test-environments fuzz prerequisites
 
 demo: install
 	$(BIN)/cnfmce demo
 	@echo "\nFor those commands, first: source $(VENV)/bin/activate"
 
 install: $(VENV)/.installed
+
+build:
+	$(BIN)/python setup.py --quiet build_ext --inplace
 
 test: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
