@@ -22,19 +22,19 @@ cdef class Pass:
         self.steps = np.empty(SPAN, np.uint64)
 
     cdef int encode(
-        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Ids ids
+        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Dropout dropout, Ids ids
     ) except -1 nogil:
-        if self.solve(text, start, end, ids):
+        if self.solve(text, start, end, dropout, ids):
             return self.emit(end, ids)
         with gil:
             return self.finish_from_checkpoints(text, end, ids)
 
     cdef int solve(
-        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Ids ids
+        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Dropout dropout, Ids ids
     ) except -1 nogil:
         """Run to the end, emitting all but the last block. Return 0 if the steps filled up."""
         cdef Py_ssize_t at = start
-        self.lattice.begin(start)
+        self.lattice.begin(start, dropout.draws_for(text, start, end))
         self.settled = start
         while at < end:
             if at - self.settled + BLOCK > SPAN:
@@ -168,18 +168,20 @@ cdef class Encoder:
             return self.idle.pop()
         return Pass(Lattice(self.automaton, self.units, self.penalties))
 
-    def encode(self, const uint8_t[::1] text not None):
+    def encode(self, const uint8_t[::1] text not None, Dropout dropout=None):
         """The `Ids` of a text."""
         cdef Ids ids = Ids.__new__(Ids)
+        dropout = dropout or NO_DROPOUT
         cdef Pass work = self.borrow()
         with nogil:
-            work.encode(text, 0, text.shape[0], ids)
+            work.encode(text, 0, text.shape[0], dropout, ids)
         self.idle.append(work)
         return ids
 
     def encode_parts(
         self, const uint8_t[::1] data not None, const int64_t[::1] starts not None,
         const int64_t[::1] stops not None, const int64_t[::1] separators not None,
+        Dropout dropout=None,
     ):
         """Encode each data[start:stop] alone, followed by its separator unless that is negative.
 
@@ -193,10 +195,11 @@ cdef class Encoder:
         for i in range(count):
             if not 0 <= starts[i] <= stops[i] <= data.shape[0]:
                 raise ValueError("a part lies outside the data")
+        dropout = dropout or NO_DROPOUT
         cdef Pass work = self.borrow()
         with nogil:
             for i in range(count):
-                work.encode(data, starts[i], stops[i], ids)
+                work.encode(data, starts[i], stops[i], dropout, ids)
                 if separators[i] >= 0:
                     ids.push(<uint32_t>separators[i])
                 cuts[i + 1] = ids.size
@@ -213,7 +216,7 @@ cdef class Encoder:
             raise ValueError("only the last four bytes can be unsure")
         cdef Pass work = self.borrow()
         with nogil:
-            if work.solve(text, 0, text.shape[0], ids):
+            if work.solve(text, 0, text.shape[0], NO_DROPOUT, ids):
                 work.emit(work.certain_point(text, unsure), ids)
         settled = work.settled
         self.idle.append(work)

@@ -55,6 +55,8 @@ cdef class Lattice:
     cdef Matcher matcher
     cdef int row
     cdef bint is_matching
+    cdef Draws draws
+    cdef uint16_t[::1] cuts  # the positions of the block at which dropout forces a boundary
 
     def __cinit__(self, Automaton automaton not None, Units units not None, penalties not None):
         self.automaton, self.units, self.penalties = automaton, units, penalties
@@ -62,8 +64,10 @@ cdef class Lattice:
         self.cells = np.zeros(self.reach + BLOCK + 1, CELL)
         self.marks, self.ends = np.zeros((2, BLOCK + 16), np.uint8)
         self.found = np.zeros((2, BLOCK + PREFETCH_AHEAD), np.uint32)
+        self.cuts = np.zeros(BLOCK + 1, np.uint16)
 
-    cdef void begin(self, Py_ssize_t start) noexcept nogil:
+    cdef void begin(self, Py_ssize_t start, Draws draws) noexcept nogil:
+        self.draws = draws
         self.cursor, self.is_matching = Cursor(start, ROOT, 0, AT_START), False
         self.cells[self.reach] = Cell(0, 2)
 
@@ -83,12 +87,38 @@ cdef class Lattice:
         self.cursor.at = start + size
         cdef const uint32_t *found = self.matcher.found
         self.match_next(text, end)
-        relax(
-            self.automaton.edges, self.automaton.byte_edges, self.penalties, &text[start], size,
-            found, self.ends, self.cells, self.reach, steps, start - origin, &self.matcher,
-        )
+        cdef Py_ssize_t i, stop, done = 0, cuts = self.choose_cuts(start, size)
+        for i in range(cuts + 1):
+            stop = self.cuts[i] if i < cuts else size
+            relax(
+                self.automaton.edges, self.automaton.byte_edges, self.penalties, &text[start],
+                done, stop, found, self.ends, self.cells, self.reach, steps, start - origin,
+                &self.matcher,
+            )
+            if i < cuts:
+                self.forbid_crossing(stop, self.reach if i == 0 else min(self.reach, stop - done))
+            done = stop
         if start + size < end:
             self.slide(size)
+
+    cdef Py_ssize_t choose_cuts(self, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+        """Fill `cuts` for the block at `start`, and return how many there are."""
+        cdef Py_ssize_t i, unit_ends = 0, count = 0
+        if self.draws.threshold == 0:
+            return 0
+        for i in range(size):  # each slot is written until it is kept, which needs no branch
+            self.cuts[unit_ends] = i + 1
+            unit_ends += self.ends[i]
+        for i in range(unit_ends):
+            self.cuts[count] = self.cuts[i]
+            count += forces_boundary(&self.draws, start + self.cuts[i])
+        return count
+
+    cdef void forbid_crossing(self, Py_ssize_t cut, Py_ssize_t count) noexcept nogil:
+        """Let no more tokens start at the `count` positions before the cut."""
+        cdef Py_ssize_t i
+        for i in range(self.reach + cut - count, self.reach + cut):
+            self.cells[i].cost = FORBIDDEN
 
     cdef void match_next(self, const uint8_t[::1] text, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t size = min(<Py_ssize_t>BLOCK, end - self.cursor.at)
@@ -160,17 +190,19 @@ cdef inline int64_t least_cost(
 
 cdef inline void relax(
     const uint32_t[::1] edges, const uint32_t *byte_edges, const int64_t[::1] penalties,
-    const uint8_t *text, Py_ssize_t size, const uint32_t *found, const uint8_t[::1] ends,
-    Cell[::1] cells, Py_ssize_t reach, uint64_t[::1] steps, Py_ssize_t first_step, Matcher *ahead,
+    const uint8_t *text, Py_ssize_t start, Py_ssize_t stop, const uint32_t *found,
+    const uint8_t[::1] ends, Cell[::1] cells, Py_ssize_t reach, uint64_t[::1] steps,
+    Py_ssize_t first_step, Matcher *ahead,
 ) noexcept nogil:
     """Find the cheapest last token for each position of a block, while matching the next."""
     cdef Py_ssize_t i, turn, first
     cdef Cell *cell
-    cdef int64_t best, ends_unit, cost = cells[reach].cost, unit = -(cells[reach].code & ~3)
-    for turn in range((size + BETWEEN_TURNS - 1) // BETWEEN_TURNS):
-        first = turn * BETWEEN_TURNS
+    cdef int64_t best, ends_unit
+    cdef int64_t cost = cells[reach + start].cost, unit = -(cells[reach + start].code & ~3)
+    for turn in range((stop - start + BETWEEN_TURNS - 1) // BETWEEN_TURNS):
+        first = start + turn * BETWEEN_TURNS
         take_turns(ahead)
-        for i in range(first, min(first + BETWEEN_TURNS, size)):
+        for i in range(first, min(first + BETWEEN_TURNS, stop)):
             prefetch(&edges[<size_t>found[i + PREFETCH_AHEAD] * ROW])
             cell, ends_unit = &cells[reach + i + 1], ends[i]
             best = least_cost(
