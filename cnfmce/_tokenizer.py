@@ -19,6 +19,7 @@ from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._base.text import to_bytes, whole_characters
 from cnfmce._kernels import Decoder, Ids
+from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.special_tokens import Allowed, SpecialFinders
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
@@ -96,13 +97,31 @@ class Tokenizer:
         """A SHA-256 of all that decides ids, and of nothing else."""
         return self._vocabulary.fingerprint
 
-    def encode(self, text: str | bytes, allowed_special: Allowed = ()) -> list[int]:
-        """The cheapest ids. Text that spells a special token stays text unless it is allowed."""
-        return self._encode(to_bytes(text), allowed_special).to_list()
+    def encode(
+        self,
+        text: str | bytes,
+        allowed_special: Allowed = (),
+        *,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> list[int]:
+        """The cheapest ids. Text that spells a special token stays text unless it is allowed.
 
-    def encode_to_numpy(self, text: str | bytes, allowed_special: Allowed = ()) -> IdArray:
+        `dropout` forces a token boundary at that share of the word ends. With a `seed`, the ids
+        depend only on it and the text; without one, they differ from call to call.
+        """
+        return self._encode(to_bytes(text), allowed_special, dropout, seed).to_list()
+
+    def encode_to_numpy(
+        self,
+        text: str | bytes,
+        allowed_special: Allowed = (),
+        *,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> IdArray:
         """As `encode`, into a uint32 array, with a few megabytes of working memory."""
-        return self._encode(to_bytes(text), allowed_special).take_array()
+        return self._encode(to_bytes(text), allowed_special, dropout, seed).take_array()
 
     def encode_with_offsets(
         self, text: str | bytes, allowed_special: Allowed = ()
@@ -118,14 +137,19 @@ class Tokenizer:
         threads: int | None = None,
         *,
         allowed_special: Allowed = (),
+        dropout: float = 0.0,
+        seed: int | None = None,
     ) -> list[list[int]]:
         """`encode` for each text, on all cores unless `threads` says otherwise."""
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes a list of texts; for one text use encode")
         if threads is not None and operator.index(threads) < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
+        dropout_for(dropout, seed)  # refuses a bad rate before any text is consumed
         chunks = list(_chunks(texts))
-        encode = partial(self._encode_chunk, allowed_special=allowed_special)
+        encode = partial(
+            self._encode_chunk, allowed_special=allowed_special, dropout=dropout, seed=seed
+        )
         workers = min(threads or usable_cores(), len(chunks))
         if workers <= 1:
             return [ids for chunk in chunks for ids in encode(chunk)]
@@ -197,16 +221,24 @@ class Tokenizer:
     def __setstate__(self, state: bytes) -> None:
         Tokenizer.__init__(self, parse_vocabulary(state))
 
-    def _encode(self, data: bytes, allowed_special: Allowed) -> Ids:
+    def _encode(
+        self, data: bytes, allowed_special: Allowed, dropout: float, seed: int | None
+    ) -> Ids:
         self._encoder.check(data)
+        chosen = dropout_for(dropout, seed)
         if allowed_special and (finder := self._finders[allowed_special]):
-            return self._encoder.kernel.encode_parts(data, *finder.parts(data))[0]
-        return self._encoder.kernel.encode(data)
+            return self._encoder.kernel.encode_parts(data, *finder.parts(data), chosen)[0]
+        return self._encoder.kernel.encode(data, chosen)
 
-    def _encode_chunk(self, texts: list[Any], allowed_special: Allowed) -> list[list[int]]:
+    def _encode_chunk(
+        self, texts: list[Any], allowed_special: Allowed, dropout: float, seed: int | None
+    ) -> list[list[int]]:
         if allowed_special:
-            return [self.encode(text, allowed_special) for text in texts]
-        ids, cuts = self._encoder.encode_documents(Strings.of([to_bytes(text) for text in texts]))
+            return [
+                self.encode(text, allowed_special, dropout=dropout, seed=seed) for text in texts
+            ]
+        documents = Strings.of([to_bytes(text) for text in texts])
+        ids, cuts = self._encoder.encode_documents(documents, dropout=dropout, seed=seed)
         return [ids.to_list(start, stop) for start, stop in pairwise(cuts.tolist())]
 
     @cached_property

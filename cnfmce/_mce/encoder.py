@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import Automaton, Encoder, Ids, build_automaton
+from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.model import Vocabulary
 
@@ -55,10 +56,17 @@ class MinCostEncoder:
             )
 
     def encode_documents(
-        self, documents: Strings, separator: int = NO_SEPARATOR
+        self,
+        documents: Strings,
+        separator: int = NO_SEPARATOR,
+        *,
+        dropout: float = 0.0,
+        seed: int | None = None,
     ) -> tuple[Ids, Integers]:
         """All the ids, and the offsets that cut them into documents."""
         self.check(documents.data)
         separators = np.full(len(documents), separator, np.int64)
         offsets = documents.offsets
-        return self.kernel.encode_parts(documents.data, offsets[:-1], offsets[1:], separators)
+        return self.kernel.encode_parts(
+            documents.data, offsets[:-1], offsets[1:], separators, dropout_for(dropout, seed)
+        )
