@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import bisect
 import codecs
 import operator
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.limits import usable_cores
-from cnfmce._base.strings import Strings, offsets_of
-from cnfmce._base.text import to_bytes, whole_characters
-from cnfmce._kernels import Decoder, Ids
+from cnfmce._base.strings import Integers, Strings, offsets_of
+from cnfmce._base.text import to_bytes
+from cnfmce._kernels import Decoder
+from cnfmce._mce.cutting import Allowed
 from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
-from cnfmce._mce.special_tokens import Allowed, SpecialFinders
+from cnfmce._mce.prompts import SortedTokens, encode_prompt, shared_length
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
 from cnfmce._vocabulary.folder import Provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary
@@ -46,7 +46,6 @@ class Tokenizer:
         self._provenance = provenance or Provenance()
         self._encoder = MinCostEncoder.of(vocabulary)
         self._decoder = Decoder(vocabulary.tokens.data, vocabulary.tokens.offsets)
-        self._finders = SpecialFinders(vocabulary.special_tokens)
 
     @classmethod
     def load(
@@ -69,12 +68,18 @@ class Tokenizer:
         cost: str = "boundary",
         max_digits: int = 3,
         special_tokens: SpecialTokens | None = None,
+        *,
+        atomic_tokens: Iterable[str | bytes] = (),
     ) -> Tokenizer:
-        """A token's id is its position. Special tokens are names, or a dict of names and ids."""
+        """A token's id is its position. Special tokens are names, or a dict of names and ids.
+
+        An atomic token that is not among the tokens gets an id after theirs.
+        """
         slots = Slots(tokens)
         for position, token in enumerate(slots.tokens):
             if not isinstance(token, bytes):
                 raise TypeError(f"token {position} must be bytes, not {type(token).__name__}")
+        slots.add_atomic_tokens(atomic_tokens)
         if special_tokens:
             slots.add_special_tokens(special_tokens)
         return cls(slots.vocabulary(cost, max_digits))
@@ -82,6 +87,22 @@ class Tokenizer:
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write a vocabulary folder. It appears whole or not at all."""
         save_folder(as_path(folder), self._vocabulary, self._provenance, overwrite=overwrite)
+
+    def export(
+        self,
+        folder: PathLike,
+        format: str = "huggingface",
+        *,
+        eos_token: str | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a folder that another tool loads with our ids, as `cnfmce export` does."""
+        from cnfmce._export.export import export_vocabulary  # a job, which builds on this class
+
+        export_vocabulary(self._vocabulary, as_path(folder), format, eos_token, overwrite)
+
+    def __len__(self) -> int:
+        return len(self._vocabulary)
 
     @property
     def vocab_size(self) -> int:
@@ -91,6 +112,11 @@ class Tokenizer:
     @property
     def special_tokens(self) -> dict[str, int]:
         return dict(self._vocabulary.special_tokens)
+
+    @property
+    def atomic_tokens(self) -> dict[str, int]:
+        """Ordinary text that gets its one id wherever it stands."""
+        return {data.decode(): token for data, token in self._vocabulary.atomic_tokens.items()}
 
     @property
     def fingerprint(self) -> str:
@@ -110,7 +136,7 @@ class Tokenizer:
         `dropout` forces a token boundary at that share of the word ends. With a `seed`, the ids
         depend only on it and the text; without one, they differ from call to call.
         """
-        return self._encode(to_bytes(text), allowed_special, dropout, seed).to_list()
+        return self._encoder.encode(to_bytes(text), allowed_special, dropout, seed).to_list()
 
     def encode_to_numpy(
         self,
@@ -121,7 +147,7 @@ class Tokenizer:
         seed: int | None = None,
     ) -> IdArray:
         """As `encode`, into a uint32 array, with a few megabytes of working memory."""
-        return self._encode(to_bytes(text), allowed_special, dropout, seed).take_array()
+        return self._encoder.encode(to_bytes(text), allowed_special, dropout, seed).take_array()
 
     def encode_with_offsets(
         self, text: str | bytes, allowed_special: Allowed = ()
@@ -130,6 +156,11 @@ class Tokenizer:
         ids = self.encode_to_numpy(text, allowed_special)
         offsets = self._vocabulary.tokens.offsets
         return ids.tolist(), list(pairwise(offsets_of(offsets[ids + 1] - offsets[ids]).tolist()))
+
+    def pieces(self, text: str | bytes, allowed_special: Allowed = ()) -> list[bytes]:
+        """The bytes of each of the text's tokens."""
+        tokens = self._vocabulary.tokens
+        return [tokens[token] for token in self.encode(text, allowed_special)]
 
     def encode_batch(
         self,
@@ -163,26 +194,30 @@ class Tokenizer:
 
         Generate from those ids, and hold the model to `continuations` until no byte is pending.
         """
-        data = to_bytes(text)
-        self._encoder.check(data)
-        finder = self._finders[allowed_special]
-        start, stop = finder.open_stretch(data) if finder else (0, len(data))
-        stretch = data[start:stop]
-        unsure = whole_characters(stretch)
-        unsure -= stretch.endswith(b" ", 0, unsure)  # a last space may yet join a word
-        ids, settled = self._encoder.kernel.encode_prompt(stretch, unsure)
-        return self.encode(data[:start], allowed_special) + ids.to_list(), data[start + settled :]
+        return encode_prompt(self._encoder, to_bytes(text), allowed_special)
 
     def continuations(self, pending: str | bytes) -> list[int]:
         """The ids that agree with the pending bytes: they start with them, or are their start."""
-        data = to_bytes(pending)
-        tokens, ids = self._sorted_tokens
-        first = bisect.bisect_left(tokens, data)
-        found = ids[first : bisect.bisect_right(tokens, data, key=lambda token: token[: len(data)])]
-        for size in range(1, min(len(data), self._longest + 1)):
-            start = data[:size]
-            found += ids[bisect.bisect_left(tokens, start) : bisect.bisect_right(tokens, start)]
-        return sorted(found)
+        return self._sorted_tokens.agreeing_with(to_bytes(pending))
+
+    def encode_choices(
+        self,
+        context: str | bytes,
+        continuations: Iterable[str | bytes],
+        allowed_special: Allowed = (),
+    ) -> tuple[list[int], list[list[int]]]:
+        """The ids within the context that all the full encodings share, and the rest of each.
+
+        `shared + rest == encode(context + continuation)`, and no rest is empty.
+        """
+        if isinstance(continuations, str | bytes):
+            raise TypeError("encode_choices takes a list of continuations, not one text")
+        start = to_bytes(context)
+        encodings = [self.encode(start + to_bytes(text), allowed_special) for text in continuations]
+        if not encodings:
+            raise InputError("encode_choices needs at least one continuation")
+        shared = shared_length(encodings, self._token_lengths, len(start))
+        return encodings[0][:shared], [ids[shared:] for ids in encodings]
 
     def decode(self, ids: Iterable[SupportsIndex], errors: str = "replace") -> str:
         """The text. By default, bytes that are not valid UTF-8 become U+FFFD."""
@@ -191,6 +226,8 @@ class Tokenizer:
     def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
         """The exact bytes that were encoded."""
         try:
+            if empty := self._vocabulary.empty_tokens:
+                ids = [token for token in _integers(ids) if token not in empty]
             if isinstance(ids, np.ndarray) and ids.ndim == 1 and np.can_cast(ids.dtype, np.int64):
                 return self._decoder.decode(ids.astype(np.int64))
             if type(ids) is list:
@@ -207,6 +244,13 @@ class Tokenizer:
     def token_bytes(self, id: SupportsIndex) -> bytes:
         return self.decode_bytes([id])
 
+    def token_to_id(self, token: str | bytes) -> int | None:
+        """The id of the token with exactly this text, or None. A special token counts too."""
+        data = to_bytes(token)
+        if found := self._sorted_tokens.equal_to(data):
+            return found[0]
+        return self._vocabulary.special_tokens.get(data.decode(errors="surrogateescape"))
+
     def stream_decoder(self) -> StreamDecoder:
         """A decoder for ids that arrive one at a time."""
         return StreamDecoder(self)
@@ -221,35 +265,22 @@ class Tokenizer:
     def __setstate__(self, state: bytes) -> None:
         Tokenizer.__init__(self, parse_vocabulary(state))
 
-    def _encode(
-        self, data: bytes, allowed_special: Allowed, dropout: float, seed: int | None
-    ) -> Ids:
-        self._encoder.check(data)
-        chosen = dropout_for(dropout, seed)
-        if allowed_special and (finder := self._finders[allowed_special]):
-            return self._encoder.kernel.encode_parts(data, *finder.parts(data), chosen)[0]
-        return self._encoder.kernel.encode(data, chosen)
-
     def _encode_chunk(
-        self, texts: list[Any], allowed_special: Allowed, dropout: float, seed: int | None
+        self, texts: list[str | bytes], allowed_special: Allowed, dropout: float, seed: int | None
     ) -> list[list[int]]:
-        if allowed_special:
-            return [
-                self.encode(text, allowed_special, dropout=dropout, seed=seed) for text in texts
-            ]
         documents = Strings.of([to_bytes(text) for text in texts])
-        ids, cuts = self._encoder.encode_documents(documents, dropout=dropout, seed=seed)
-        return [ids.to_list(start, stop) for start, stop in pairwise(cuts.tolist())]
+        ids, offsets = self._encoder.encode_documents(
+            documents, allowed_special=allowed_special, dropout=dropout, seed=seed
+        )
+        return [ids.to_list(start, stop) for start, stop in pairwise(offsets.tolist())]
 
     @cached_property
-    def _sorted_tokens(self) -> tuple[list[bytes], list[int]]:
-        tokens = list(self._vocabulary.tokens)
-        ids = sorted(self._vocabulary.encodable.tolist(), key=tokens.__getitem__)
-        return [tokens[token] for token in ids], ids
+    def _sorted_tokens(self) -> SortedTokens:
+        return SortedTokens(self._vocabulary)
 
     @cached_property
-    def _longest(self) -> int:
-        return int(self._vocabulary.tokens.lengths.max())
+    def _token_lengths(self) -> Integers:
+        return self._vocabulary.tokens.lengths
 
 
 class StreamDecoder:

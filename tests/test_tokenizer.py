@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from reference import BYTES
 from strategies import any_bytes, costs, digit_rules, texts, vocabularies
@@ -91,6 +91,39 @@ def test_a_long_prompt_holds_back_little(tok):
         assert len(pending) < 40
 
 
+@given(st.data(), texts(20), st.lists(texts(6), min_size=1, max_size=4), costs)
+def test_choices_share_all_that_they_can_of_the_context(data, context, choices, cost):
+    assume(context or all(choices))
+    tokens = data.draw(vocabularies(b"".join(context + choice for choice in choices)))
+    tok = Tokenizer.from_tokens(tokens, cost)
+    shared, rests = tok.encode_choices(context, choices)
+    assert [shared + rest for rest in rests] == [tok.encode(context + text) for text in choices]
+    assert all(rests)
+    assert context.startswith(tok.decode_bytes(shared))
+    could_share_more = (
+        len({rest[0] for rest in rests}) == 1
+        and len(tok.decode_bytes([*shared, rests[0][0]])) <= len(context)
+        and min(map(len, rests)) > 1
+    )
+    assert not could_share_more
+
+
+def test_choices_that_join_the_context_in_different_ways():
+    tok = Tokenizer.from_tokens([*BYTES, b"Answer", b": A", b" B"])
+    assert tok.encode_choices("Answer:", [" A", " B"]) == ([256], [[257], [58, 258]])
+    assert tok.encode_choices("Answer:", [" B"]) == ([256, 58], [[258]])
+    assert tok.encode_choices("", [" B"]) == ([], [[258]])
+
+
+def test_pieces_and_look_up():
+    tok = Tokenizer.from_tokens([*BYTES, b"ab", b"ab", "é".encode()], special_tokens=[EOT, "\n"])
+    assert tok.pieces("abñ") == [b"ab", b"\xc3", b"\xb1"]
+    assert tok.pieces(f"ab{EOT}", "all") == [b"ab", EOT.encode()]
+    wanted = ["ab", b"ab", "é", EOT, "\n", b"\xff", "abc", "", b"\xff\xff"]
+    assert list(map(tok.token_to_id, wanted)) == [256, 256, 258, 259, 10, 255, None, None, None]
+    assert len(tok) == tok.vocab_size == 261
+
+
 def test_threads_share_one_tokenizer(tok):
     documents = prose(600)
     expected = [tok.encode(text) for text in documents]
@@ -121,6 +154,10 @@ def test_ids_of_any_integer_type_decode(tok):
         (lambda tok: tok.encode_batch(["a"], 0), InputError, "threads"),
         (lambda tok: tok.encode("a", {"<x>"}), InputError, "unknown special token '<x>'"),
         (lambda tok: tok.encode("a", EOT), TypeError, "set of names"),
+        (lambda tok: tok.encode_choices("a", "bc"), TypeError, "list of continuations"),
+        (lambda tok: tok.encode_choices("a", []), InputError, "at least one"),
+        (lambda tok: tok.encode_choices("", ["a", ""]), InputError, "both empty"),
+        (lambda tok: tok.export("unused", "onnx"), InputError, "must be huggingface"),
         (lambda tok: tok.decode([1000]), InputError, "id 1000 is out of range"),
         (lambda tok: tok.decode(np.array([-1])), InputError, "id -1 is out of range"),
         (lambda tok: tok.decode([2**70]), InputError, "out of range"),

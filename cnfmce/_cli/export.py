@@ -12,7 +12,6 @@ from cnfmce._cli.options import (
     Output,
     Overwrite,
     Vocab,
-    choose,
     parse_special_tokens,
 )
 from cnfmce._vocabulary.loading import load_vocabulary
@@ -29,11 +28,10 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a folder that AutoTokenizer.from_pretrained loads with exactly our ids."""
-    from cnfmce._export.huggingface import export_huggingface
+    from cnfmce._export.export import export_vocabulary
 
-    choose("--format", format, ["huggingface"])
     vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
-    export_huggingface(vocabulary, as_path(output), eos_token, overwrite)
+    export_vocabulary(vocabulary, as_path(output), format, eos_token, overwrite)
     needs = (
         "nothing but transformers" if vocabulary.cost == "portable" else "trust_remote_code=True"
     )

@@ -1,7 +1,8 @@
 """A vocabulary made ready for the kernels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import Automaton, Encoder, Ids, build_automaton
+from cnfmce._mce.cutting import NO_SEPARATOR, Allowed, Finders, Parts
 from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.model import Vocabulary
 
 IdArray: TypeAlias = NDArray[np.uint32]
 Tables: TypeAlias = Sequence[NDArray[Any]]
-NO_SEPARATOR = -1
 
 
 def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes = b"") -> Tables:
@@ -27,46 +28,98 @@ def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes = b"
     return build_automaton(tokens.data, tokens.offsets, order.astype(np.uint32))
 
 
-class MinCostEncoder:
-    """The min-cost encoder, behind a guard for the bytes that its vocabulary lacks."""
+@dataclass(frozen=True)
+class EncodingRules:
+    """All that decides ids besides the tables. It is small, so it can go with each task."""
 
-    def __init__(
-        self,
-        tables: Tables,
-        cost: str,
-        max_digits: int,
-        unicode_version: str,
-        missing_bytes: bytes = b"",
-    ) -> None:
-        units = units_for(unicode_version, max_digits)
-        self.kernel = Encoder(Automaton(*tables), units, cost == "boundary")
-        self._missing = re.compile(b"[%s]" % missing_bytes) if missing_bytes else None
+    cost: str
+    max_digits: int
+    unicode_version: str
+    missing_bytes: bytes = b""
+    atomic_tokens: Mapping[bytes, int] = field(default_factory=dict)
+    special_tokens: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "EncodingRules":
+        return cls(
+            *vocabulary.rules,
+            vocabulary.missing_bytes,
+            vocabulary.atomic_tokens,
+            vocabulary.special_tokens,
+        )
+
+
+class MinCostEncoder:
+    """Cuts text at special and atomic tokens, and finds the cheapest ids of each part."""
+
+    def __init__(self, tables: Tables, rules: EncodingRules) -> None:
+        units = units_for(rules.unicode_version, rules.max_digits)
+        self.kernel = Encoder(Automaton(*tables), units, rules.cost == "boundary")
+        self.finders = Finders(rules.special_tokens, rules.atomic_tokens)
+        missing = rules.missing_bytes
+        self._missing = re.compile(b"[%s]" % missing) if missing else None
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> "MinCostEncoder":
-        missing = vocabulary.missing_bytes
-        tables = build_tables(vocabulary.tokens, vocabulary.encodable, missing)
-        return cls(tables, *vocabulary.rules, missing)
+        tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
+        return cls(tables, EncodingRules.of(vocabulary))
 
     def check(self, data: Any) -> None:
+        """Refuse text that holds a byte which the vocabulary lacks."""
         if self._missing and (found := self._missing.search(data)):
             raise InputError(
                 f"the text holds the byte 0x{found[0][0]:02X}, "
                 "which this vocabulary has no token for: remove it, or use another vocabulary"
             )
 
+    def encode(
+        self,
+        data: bytes,
+        allowed_special: Allowed = (),
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> Ids:
+        self.check(data)
+        finders = self.finders[allowed_special]
+        if not finders:
+            return self.kernel.encode(data, dropout_for(dropout, seed))
+        parts = Parts.whole(data)
+        for finder in finders:
+            parts, _ = finder.cut(data, parts)
+        return self.kernel.encode_parts(data, *parts, dropout_for(dropout, seed))[0]
+
     def encode_documents(
         self,
         documents: Strings,
         separator: int = NO_SEPARATOR,
         *,
+        prefix: int | None = None,
+        allowed_special: Allowed = (),
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> tuple[Ids, Integers]:
-        """All the ids, and the offsets that cut them into documents."""
+        """All the ids, and the offsets that cut them into documents.
+
+        Each document's ids start with the id `prefix` and end with `separator`, if these are given.
+        """
         self.check(documents.data)
-        separators = np.full(len(documents), separator, np.int64)
-        offsets = documents.offsets
-        return self.kernel.encode_parts(
-            documents.data, offsets[:-1], offsets[1:], separators, dropout_for(dropout, seed)
-        )
+        parts, first_parts = _parts_of(documents, prefix, separator)
+        for finder in self.finders[allowed_special]:
+            parts, groups = finder.cut(documents.data, parts)
+            first_parts = groups[first_parts]
+        ids, offsets = self.kernel.encode_parts(documents.data, *parts, dropout_for(dropout, seed))
+        return ids, offsets[first_parts]
+
+
+def _parts_of(documents: Strings, prefix: int | None, separator: int) -> tuple[Parts, Integers]:
+    """The documents as parts, and the offsets that group those by document."""
+    count, starts, stops = len(documents), documents.offsets[:-1], documents.offsets[1:]
+    if prefix is None:
+        return Parts(starts, stops, np.full(count, separator, np.int64)), np.arange(count + 1)
+    # The prefix is the separator of an empty part before each document.
+    parts = Parts(
+        np.repeat(starts, 2),
+        np.column_stack([starts, stops]).ravel(),
+        np.tile(np.array([prefix, separator], np.int64), count),
+    )
+    return parts, 2 * np.arange(count + 1)

@@ -15,7 +15,7 @@ from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.spark.engine import engine_for_files
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._mce.encoder import MinCostEncoder, Tables, build_tables
+from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
 from cnfmce._shards.formats import SHARD_PREFIX, ShardWriter, dtype_for
 from cnfmce._vocabulary.folder import MANIFEST_FILE
 from cnfmce._vocabulary.model import Vocabulary
@@ -55,7 +55,7 @@ def tokenize_corpus(
     with engine_for_files(plan, settings.resources, spark) as engine:
         _clear(output, keep=set())
         shared = engine.share_tables(tables)
-        rules = (*vocabulary.rules, vocabulary.missing_bytes)
+        rules = EncodingRules.of(vocabulary)
         work = partial(_write_shard, shared, rules, eos_id, plan.sources, writer)
         rdd = engine.context.parallelize(list(enumerate(tasks)), len(tasks)).map(work)
         try:
@@ -116,13 +116,13 @@ def _clear(output: StoragePath, keep: set[str]) -> None:
 
 def _write_shard(
     tables: Callable[[], Tables],
-    rules: tuple[str, int, str, bytes],
+    rules: EncodingRules,
     eos_id: int,
     sources: Sequence[Source],
     writer: ShardWriter,
     task: tuple[int, list[Split]],
 ) -> tuple[dict[str, Any] | None, list[ReadStatistics]]:
-    encoding, source_stats = MinCostEncoder(tables(), *rules), [ReadStatistics() for _ in sources]
+    encoding, source_stats = MinCostEncoder(tables(), rules), [ReadStatistics() for _ in sources]
     batches = read_splits(task[1], sources, source_stats, cut=False)
     encoded = (encoding.encode_documents(batch.documents, eos_id) for batch in batches)
     with errors_for_the_driver():

@@ -70,7 +70,7 @@ class VocabularySpec:
         base = self.base
         kinds = np.concatenate([base.kinds, np.zeros(len(learned), np.uint8)])
         tokens = Strings.join([base.tokens, learned])
-        return Vocabulary(tokens, kinds, *base.rules)
+        return Vocabulary(tokens, kinds, *base.rules, base.end_token)
 
 
 def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
@@ -115,7 +115,7 @@ def _fresh_base(recipe: Recipe) -> Vocabulary:
 
 
 def _extended_base(recipe: Recipe, old: Vocabulary) -> Vocabulary:
-    slots = Slots(old.tokens, old.kinds.tolist())
+    slots = Slots.of(old)
     named = recipe.special_tokens or ()
     if isinstance(named, dict):
         slots.add_special_tokens(named)

@@ -12,7 +12,7 @@ from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Integers
 from cnfmce._base.version import __version__
 from cnfmce._engines.protocol import Engine
-from cnfmce._mce.encoder import MinCostEncoder, Tables, build_tables
+from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count import count_candidates
 from cnfmce._training.count_tasks import Rules
@@ -89,7 +89,7 @@ def _usage(
         log.info("resuming after the usage pass")
         return Usage(*saved[0]), saved[1]
     started = time.monotonic()
-    usage = measure_usage(engine, tables, spec.base.rules, len(raw.tokens))
+    usage = measure_usage(engine, tables, EncodingRules(*spec.base.rules), len(raw.tokens))
     seconds = round(time.monotonic() - started, 2)
     checkpoints.save("usage", usage, seconds)
     return usage, seconds
@@ -102,7 +102,8 @@ def _filter(
     if spec.recipe.filter == "usage":
         return by_usage(raw, usage, spec.room)
     documents = sum(stats.parts for stats in engine.source_stats)
-    return by_savings(raw, usage, spec.room, MinCostEncoder(tables, *spec.base.rules), documents)
+    encoder = MinCostEncoder(tables, EncodingRules(*spec.base.rules))
+    return by_savings(raw, usage, spec.room, encoder, documents)
 
 
 def _by_falling_weight(raw: RawVocabulary, choice: Choice) -> Integers:

@@ -11,7 +11,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Engine
 from cnfmce._kernels import add_usage
-from cnfmce._mce.encoder import MinCostEncoder, Tables
+from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables
 from cnfmce._training.sums import sum_counters
 
 
@@ -23,16 +23,16 @@ class Usage(NamedTuple):
     documents: Integers
 
 
-def measure_usage(engine: Engine, tables: Tables, rules: tuple[str, int, str], size: int) -> Usage:
+def measure_usage(engine: Engine, tables: Tables, rules: EncodingRules, size: int) -> Usage:
     count = partial(_count_uses, engine.share_tables(tables), rules, size)
     totals = sum_counters(engine, "encoding with the raw vocabulary", count, 3 * size, np.uint64)
     return Usage(*totals.view(np.int64).reshape(3, size))
 
 
 def _count_uses(
-    tables: Callable[[], Tables], rules: tuple[str, int, str], size: int, batches: Iterator[Batch]
+    tables: Callable[[], Tables], rules: EncodingRules, size: int, batches: Iterator[Batch]
 ) -> NDArray[np.uint64]:
-    encoder = MinCostEncoder(tables(), *rules)
+    encoder = MinCostEncoder(tables(), rules)
     table = np.zeros((size, 4), np.uint64)
     for documents, weight in batches:
         ids, offsets = encoder.encode_documents(documents)

@@ -8,25 +8,32 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings, offsets_of
-from cnfmce._vocabulary.model import Vocabulary
+from cnfmce._vocabulary.model import Kind, Vocabulary
 
-FORMAT_VERSION = 1
+NEWEST_FORMAT_VERSION = 2
 MAGIC = b"cnfmce-vocabulary "
 _FIRST_LINE = re.compile(re.escape(MAGIC) + rb"([1-9]\d{0,8}) (\S*)\n")
 
 
+def format_version(vocabulary: Vocabulary) -> int:
+    """The oldest format that can hold the vocabulary, so that older releases read what they can."""
+    has_new_kinds = np.isin(vocabulary.kinds, (Kind.ATOMIC, Kind.EMPTY)).any()
+    return 2 if has_new_kinds or vocabulary.end_token is not None else 1
+
+
 def dump_vocabulary(vocabulary: Vocabulary) -> bytes:
-    return MAGIC + f"{FORMAT_VERSION} {vocabulary.fingerprint}\n".encode() + vocabulary.content
+    checksum = hashlib.sha256(vocabulary.content).hexdigest()
+    return MAGIC + f"{format_version(vocabulary)} {checksum}\n".encode() + vocabulary.content
 
 
 def parse_vocabulary(data: bytes) -> Vocabulary:
     first = _FIRST_LINE.match(data)
     if first is None:
         raise InputError("the file is damaged: it does not start as a cnfmce vocabulary does")
-    if int(first[1]) > FORMAT_VERSION:
+    if int(first[1]) > NEWEST_FORMAT_VERSION:
         raise InputError(
             f"the file has format version {int(first[1])}, which is newer than this cnfmce "
-            f"reads ({FORMAT_VERSION}): upgrade cnfmce"
+            f"reads ({NEWEST_FORMAT_VERSION}): upgrade cnfmce"
         )
     content = data[first.end() :]
     if hashlib.sha256(content).hexdigest().encode() != first[2]:
@@ -43,4 +50,4 @@ def parse_vocabulary(data: bytes) -> Vocabulary:
         raise InputError(f"the file is damaged: its header is wrong ({error!r})") from None
     if offsets[-1] != len(tokens):
         raise InputError("the file is damaged: the token lengths do not add up")
-    return Vocabulary(Strings(tokens, offsets), kinds, *rules)
+    return Vocabulary(Strings(tokens, offsets), kinds, *rules, header.get("end_token"))

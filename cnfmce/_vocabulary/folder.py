@@ -11,7 +11,7 @@ from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
-from cnfmce._vocabulary.file import FORMAT_VERSION, dump_vocabulary
+from cnfmce._vocabulary.file import dump_vocabulary, format_version
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
 VOCABULARY_FILE = "vocabulary.cnfmce"
@@ -49,7 +49,7 @@ def save_folder(
 ) -> None:
     check_writable(folder, overwrite=overwrite)
     manifest = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version(vocabulary),
         "fingerprint": vocabulary.fingerprint,
         "vocab_size": len(vocabulary),
         "saved_by": f"cnfmce {__version__}",

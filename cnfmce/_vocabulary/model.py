@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import TypeAlias
@@ -15,12 +15,14 @@ import numpy as np
 from cnfmce._base.errors import InputError
 from cnfmce._base.limits import MAX_VOCAB_SIZE
 from cnfmce._base.strings import Bytes, Integers, Strings
+from cnfmce._base.text import to_bytes
 from cnfmce._kernels import MAX_TOKEN_BYTES
 
 UNICODE_VERSIONS = ("18.0.0",)  # those that have a class table in _mce/
 CURRENT_UNICODE = UNICODE_VERSIONS[-1]
 COSTS = ("boundary", "portable")
 END_OF_TEXT = "<|endoftext|>"
+USUAL_END_TOKENS = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
 # Real vocabularies lack some control codes, and bytes that UTF-8 never or hardly ever uses.
 _MAY_BE_MISSING = frozenset([*range(0x20), 0x7F, 0xC0, 0xC1, *range(0xF1, 0x100)]) - set(b"\t\n\r")
 
@@ -28,12 +30,18 @@ SpecialTokens: TypeAlias = Mapping[str, int] | Iterable[str]
 
 
 class Kind(IntEnum):
-    """These numbers are part of the file format. Of equal tokens, the lower kind is encoded."""
+    """These numbers are part of the file format."""
 
     ORDINARY = 0
     BYTE_FALLBACK = 1
     SPECIAL = 2
     UNUSED = 3  # a gap in the ids; it has no bytes
+    ATOMIC = 4  # ordinary text that gets this id wherever it stands
+    EMPTY = 5  # another tokenizer's token without bytes; unlike a gap, it can be decoded
+
+
+_ENCODABLE_KINDS = (Kind.ATOMIC, Kind.ORDINARY, Kind.BYTE_FALLBACK)  # of equal tokens, best first
+_KINDS_WITHOUT_BYTES = (Kind.UNUSED, Kind.EMPTY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,7 @@ class Vocabulary:
     cost: str = "boundary"
     max_digits: int = 3
     unicode_version: str = CURRENT_UNICODE
+    end_token: str | None = None  # an import's own, where the usual names would give another
 
     def __post_init__(self) -> None:
         if self.cost not in COSTS:
@@ -56,16 +65,22 @@ class Vocabulary:
 
     def _check_tokens(self) -> None:
         lengths = self.tokens.lengths
+        may_be_empty = np.isin(self.kinds, _KINDS_WITHOUT_BYTES)
         for wrong, fault in (
-            (self.kinds > Kind.UNUSED, "is of an unknown kind"),
-            ((lengths == 0) & (self.kinds != Kind.UNUSED), "is empty"),
-            ((lengths > 0) & (self.kinds == Kind.UNUSED), "is marked unused but has bytes"),
+            (self.kinds > max(Kind), "is of an unknown kind"),
+            ((lengths == 0) & ~may_be_empty, "is empty"),
+            ((lengths > 0) & may_be_empty, "is marked unused but has bytes"),
             (lengths > MAX_TOKEN_BYTES, f"is longer than {MAX_TOKEN_BYTES:,} bytes"),
         ):
             if wrong.any():
                 raise InputError(f"token {wrong.argmax()} {fault}")
         if len(self.special_tokens) != np.count_nonzero(self.kinds == Kind.SPECIAL):
             raise InputError("a special token is given twice")
+        for data in self.atomic_tokens:
+            if data.decode(errors="ignore").encode() != data:
+                raise InputError(f"the atomic token {data[:80]!r} is not valid UTF-8")
+        if self.end_token not in (None, *self.special_tokens):
+            raise InputError(f"the end token {self.end_token!r} is not a special token")
         if needed := [byte for byte in self.missing_bytes if byte not in _MAY_BE_MISSING]:
             raise InputError(
                 f"the vocabulary has no token for {len(needed)} of the bytes of ordinary text "
@@ -88,14 +103,24 @@ class Vocabulary:
             raise InputError("a special token is not valid UTF-8") from None
 
     @cached_property
+    def atomic_tokens(self) -> dict[bytes, int]:
+        found: dict[bytes, int] = {}
+        for token in np.flatnonzero(self.kinds == Kind.ATOMIC).tolist():
+            found.setdefault(self.tokens[token], token)
+        return found
+
+    @cached_property
+    def empty_tokens(self) -> frozenset[int]:
+        return frozenset(np.flatnonzero(self.kinds == Kind.EMPTY).tolist())
+
+    @cached_property
     def encodable(self) -> Integers:
         """The ids that text can be encoded to, best first among those with equal bytes."""
-        kinds = (Kind.ORDINARY, Kind.BYTE_FALLBACK)
-        return np.concatenate([np.flatnonzero(self.kinds == kind) for kind in kinds])
+        return np.concatenate([np.flatnonzero(self.kinds == kind) for kind in _ENCODABLE_KINDS])
 
     @cached_property
     def missing_bytes(self) -> bytes:
-        singles = (self.tokens.lengths == 1) & (self.kinds <= Kind.BYTE_FALLBACK)
+        singles = (self.tokens.lengths == 1) & np.isin(self.kinds, _ENCODABLE_KINDS)
         present = self.tokens.data[self.tokens.offsets[:-1][singles]]
         return bytes(sorted(set(range(256)) - set(present.tolist())))
 
@@ -108,25 +133,44 @@ class Vocabulary:
             "tokens": len(self),
             "unicode_version": self.unicode_version,
         }
+        if self.end_token is not None:
+            header["end_token"] = self.end_token
         line = json.dumps(header, separators=(",", ":")).encode() + b"\n"
         arrays = (self.kinds, self.tokens.lengths.astype("<u2"), self.tokens.data)
         return line + b"".join(array.tobytes() for array in arrays)
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+        """The checksum of the content, less the two things in it that decide no ids."""
+        plain = self
+        if self.empty_tokens or self.end_token is not None:
+            kinds = np.where(self.kinds == Kind.EMPTY, np.uint8(Kind.UNUSED), self.kinds)
+            plain = replace(self, kinds=kinds, end_token=None)
+        return hashlib.sha256(plain.content).hexdigest()
+
+    def special_id(self, name: str) -> int:
+        """The id of a special token that a user has named."""
+        if name not in self.special_tokens:
+            known = ", ".join(list(self.special_tokens)[:8]) or "none"
+            raise InputError(f"unknown special token {name!r}; this vocabulary has: {known}")
+        return self.special_tokens[name]
 
     def end_of_text(self, chosen: str | None) -> str | None:
-        """The special token that was chosen to end a document, or else one with a usual name."""
-        if chosen is not None and chosen not in self.special_tokens:
-            known = ", ".join(list(self.special_tokens)[:8]) or "none"
-            raise InputError(f"unknown special token {chosen!r}; this vocabulary has: {known}")
-        usual = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
-        return chosen or next((name for name in usual if name in self.special_tokens), None)
+        """The special token that ends a document: as chosen, as imported, or by a usual name."""
+        if chosen is not None:
+            self.special_id(chosen)
+            return chosen
+        usual = (name for name in USUAL_END_TOKENS if name in self.special_tokens)
+        return self.end_token or next(usual, None)
 
     def with_special_tokens(self, special_tokens: SpecialTokens) -> Vocabulary:
-        slots = Slots(self.tokens, self.kinds.tolist())
+        slots = Slots.of(self)
         slots.add_special_tokens(special_tokens)
+        return slots.vocabulary(*self.rules)
+
+    def with_atomic_tokens(self, atomic_tokens: Iterable[str | bytes]) -> Vocabulary:
+        slots = Slots.of(self)
+        slots.add_atomic_tokens(atomic_tokens)
         return slots.vocabulary(*self.rules)
 
 
@@ -144,6 +188,14 @@ class Slots:
     def __init__(self, tokens: Iterable[bytes] = (), kinds: Sequence[int] | None = None) -> None:
         self.tokens = list(tokens)
         self.kinds = [Kind.ORDINARY.value] * len(self.tokens) if kinds is None else list(kinds)
+        self.end_token: str | None = None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> Slots:
+        """To add to a vocabulary, keeping all that it has."""
+        slots = cls(vocabulary.tokens, vocabulary.kinds.tolist())
+        slots.end_token = vocabulary.end_token
+        return slots
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -157,7 +209,22 @@ class Slots:
         self.pad(check_id(token) + 1)
         if self.tokens[token] not in (b"", data):
             raise InputError(f"id {token} is given to both {self.tokens[token]!r} and {data!r}")
-        self.tokens[token], self.kinds[token] = data, kind if data else Kind.UNUSED
+        is_empty_token = not data and kind != Kind.UNUSED
+        self.tokens[token], self.kinds[token] = data, Kind.EMPTY if is_empty_token else kind
+
+    def add_atomic_tokens(self, atomic_tokens: Iterable[str | bytes]) -> None:
+        """Mark the ordinary token that spells each one. Those that are not there yet follow."""
+        if isinstance(atomic_tokens, str | bytes):
+            raise TypeError("atomic_tokens must be a list of texts, not one text")
+        wanted = dict.fromkeys(map(to_bytes, atomic_tokens))
+        if b"" in wanted:
+            raise InputError("an atomic token cannot be empty")
+        present: dict[bytes, int] = {}
+        for token, data in enumerate(self.tokens):
+            if data in wanted and self.kinds[token] in (Kind.ORDINARY, Kind.ATOMIC):
+                present.setdefault(data, token)
+        for data in wanted:
+            self.put(present.get(data, len(self)), data, Kind.ATOMIC)
 
     def add_special_tokens(self, special_tokens: SpecialTokens) -> None:
         """Names with ids go there. Bare names mark the token that spells them, or follow."""
@@ -184,4 +251,5 @@ class Slots:
         self, cost: str = "boundary", max_digits: int = 3, unicode_version: str = CURRENT_UNICODE
     ) -> Vocabulary:
         kinds = np.array(self.kinds, np.uint8)
-        return Vocabulary(Strings.of(self.tokens), kinds, cost, max_digits, unicode_version)
+        tokens = Strings.of(self.tokens)
+        return Vocabulary(tokens, kinds, cost, max_digits, unicode_version, self.end_token)

@@ -73,7 +73,7 @@ def test_a_save_that_fails_changes_nothing(tok, tmp_path, monkeypatch, name):
         (lambda data: data[:-1], "damaged"),
         (lambda data: data[:500] + b"\x07" + data[501:], "damaged"),
         (lambda data: b"", "damaged"),
-        (lambda data: data.replace(b"vocabulary 1", b"vocabulary 2"), "newer"),
+        (lambda data: data.replace(b"vocabulary 1", b"vocabulary 3"), "newer"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     ],
 )

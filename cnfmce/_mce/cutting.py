@@ -1,0 +1,87 @@
+"""Cutting text at atomic tokens, and at the special tokens that a caller allows."""
+
+import bisect
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.strings import Bytes, Integers, Strings
+from cnfmce._kernels import Cutter
+
+Allowed: TypeAlias = Literal["all"] | Collection[str]
+NO_SEPARATOR = -1
+
+
+class Parts(NamedTuple):
+    """Stretches of a buffer that are each encoded alone, and the id that follows each."""
+
+    starts: Integers
+    stops: Integers
+    separators: Integers
+
+    @classmethod
+    def whole(cls, data: bytes) -> "Parts":
+        return cls(*np.array([[0], [len(data)], [NO_SEPARATOR]], np.int64))
+
+
+class TokenFinder:
+    """Cuts text at some tokens: the leftmost first, and the longest of those."""
+
+    def __init__(self, ids: Mapping[bytes, int]) -> None:
+        self._tokens = sorted(ids)
+        self._longest = max(map(len, ids))
+        flat = Strings.of(self._tokens)
+        sorted_ids = np.array([ids[token] for token in self._tokens], np.int64)
+        self._kernel = Cutter(flat.data, flat.offsets, sorted_ids)
+
+    def cut(self, data: bytes | Bytes, parts: Parts) -> tuple[Parts, Integers]:
+        """The smaller parts, and the offsets that group them by the part they came from."""
+        rows, groups = self._kernel.cut(data, *parts)
+        return Parts(rows[0], rows[1], rows[2]), groups
+
+    def open_stretch(self, data: bytes) -> tuple[int, int]:
+        """The last stretch that is certain to hold none of the tokens, however the data goes on."""
+        tail = range(max(0, len(data) - self._longest + 1), len(data))
+        may_open = [at for at in tail if self._may_grow(data[at:])]
+        parts, _ = self.cut(data, Parts.whole(data))
+        for start, stop in zip(parts.starts.tolist(), parts.stops.tolist(), strict=True):
+            for at in may_open:
+                if start <= at <= stop:
+                    return start, at
+        return int(parts.starts[-1]), len(data)
+
+    def _may_grow(self, text: bytes) -> bool:
+        """Whether the text is the start of a longer token."""
+        after = bisect.bisect_right(self._tokens, text)
+        return after < len(self._tokens) and self._tokens[after].startswith(text)
+
+
+class Finders:
+    """The finders that cut a text in turn: allowed special tokens first, then atomic tokens."""
+
+    def __init__(
+        self, special_tokens: Mapping[str, int], atomic_tokens: Mapping[bytes, int]
+    ) -> None:
+        self._special_tokens = special_tokens
+        self._all = frozenset(special_tokens)
+        self._atomic = (TokenFinder(atomic_tokens),) if atomic_tokens else ()
+        self._cached = lru_cache(maxsize=32)(self._make)
+
+    def __getitem__(self, allowed: Allowed) -> tuple[TokenFinder, ...]:
+        if not allowed:
+            return self._atomic
+        if isinstance(allowed, str | bytes) and allowed != "all":
+            raise TypeError(f'allowed_special must be "all" or a set of names, not {allowed!r}')
+        return self._cached(self._all if allowed == "all" else frozenset(allowed))
+
+    def _make(self, names: frozenset[str]) -> tuple[TokenFinder, ...]:
+        if unknown := names - self._all:
+            known = ", ".join(list(self._special_tokens)[:8]) or "none"
+            raise InputError(
+                f"unknown special token {min(unknown, key=repr)!r}; this vocabulary has: {known}"
+            )
+        ids = {name.encode(): self._special_tokens[name] for name in names}
+        return (TokenFinder(ids), *self._atomic) if ids else self._atomic
