@@ -1,6 +1,14 @@
-"""CNF-MCE: a tokenizer trainer on Spark, and a min-cost encoder for any vocabulary."""
+"""CNF-MCE: a tokenizer trainer for one machine or a Spark cluster, and a min-cost encoder."""
 
-from cnfmce._api import encode_column, evaluate, train
+from cnfmce._api import (
+    diff,
+    encode_column,
+    evaluate,
+    rebuild,
+    tokenize,
+    train,
+    train_from_iterator,
+)
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
 from cnfmce._tokenizer import Tokenizer
@@ -10,7 +18,11 @@ __all__ = [
     "InputError",
     "Tokenizer",
     "__version__",
+    "diff",
     "encode_column",
     "evaluate",
+    "rebuild",
+    "tokenize",
     "train",
+    "train_from_iterator",
 ]

@@ -1,16 +1,25 @@
-"""The public functions. Each imports Spark or pandas only when it is called."""
+"""The public functions. Each imports what it needs when it is called.
+
+In all of them, `spark` is a SparkSession to use, or False to run on this process's threads.
+`settings` are those of docs/reference/settings.md, and override the TOML file `config`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.loading import load_vocabulary
 
 if TYPE_CHECKING:
     import pandas
     from pyspark.sql import Column, DataFrame, SparkSession
+
+    from cnfmce._base.settings import Settings
+    from cnfmce._vocabulary.model import SpecialTokens
 
 _DEFAULT_VOCAB_SIZE = 250_000
 
@@ -18,7 +27,7 @@ _DEFAULT_VOCAB_SIZE = 250_000
 def train(
     corpus: PathLike | Sequence[PathLike] | DataFrame | None = None,
     vocab_size: int | None = None,
-    spark: SparkSession | None = None,
+    spark: SparkSession | bool | None = None,
     *,
     output: PathLike | None = None,
     overwrite: bool = False,
@@ -28,17 +37,111 @@ def train(
     """Train on files, folders, globs or URIs, or on a Spark DataFrame.
 
     A running Spark session is used and left running; otherwise a local one is started and stopped.
-    With `output` the vocabulary is saved there, and an interrupted run on files can resume.
-    `settings` are those of docs/reference/settings.md, and override the file `config`.
+    `spark=False` needs no Java, and gives the same vocabulary. With `output` the vocabulary is
+    saved there, and an interrupted run on files can resume.
     """
-    from cnfmce._base.settings import make_settings
-    from cnfmce._training import train as training
+    from cnfmce._corpus.in_memory import refuse_texts
+    from cnfmce._engines import session_of
+    from cnfmce._training.job import train_on_inputs
 
-    chosen = make_settings(config, vocab_size=vocab_size, **settings)
-    if chosen.recipe.vocab_size is None:
-        chosen = make_settings(config, vocab_size=_DEFAULT_VOCAB_SIZE, **settings)
+    chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
+    inputs = refuse_texts(corpus) if session_of(corpus) is None else corpus
     folder = None if output is None else as_path(output)
-    return Tokenizer(*training.train(corpus, chosen, folder, overwrite, spark))
+    return Tokenizer(*train_on_inputs(inputs, _with_size(chosen), session, folder, overwrite))
+
+
+def train_from_iterator(
+    texts: Iterable[str | bytes | Iterable[str | bytes]],
+    vocab_size: int | None = None,
+    spark: SparkSession | bool | None = None,
+    *,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> Tokenizer:
+    """Train on documents, or on lists of them. They are consumed once, and kept on a scratch disk.
+
+    It runs on threads and needs no Java, unless `spark` is a session or True.
+    """
+    from cnfmce._training.job import train_on_texts
+
+    spark = False if spark is None else spark
+    chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
+    folder = None if output is None else as_path(output)
+    return Tokenizer(*train_on_texts(texts, _with_size(chosen), session, folder, overwrite))
+
+
+def tokenize(
+    vocab: PathLike | Tokenizer,
+    inputs: PathLike | Sequence[PathLike] | None,
+    output: PathLike,
+    format: str = "parquet",
+    *,
+    eos_token: str | None = None,
+    bos_token: str | None = None,
+    special_tokens: SpecialTokens | None = None,
+    allow_special: bool = False,
+    dropout: float = 0.0,
+    seed: int = 0,
+    tokenizer_name: str | None = None,
+    overwrite: bool = False,
+    spark: SparkSession | bool | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Encode a corpus into shards, and return their manifest. A stopped call resumes.
+
+    docs/reference/shards.md explains the formats and the options.
+    """
+    from cnfmce._engines import open_engine
+    from cnfmce._shards.options import make_options
+    from cnfmce._shards.tokenize import tokenize_corpus
+
+    chosen, session = _configure(spark, config, **settings)
+    with open_engine(chosen.resources, session) as engine:
+        vocabulary = vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(vocab)
+        if special_tokens:
+            vocabulary = vocabulary.with_special_tokens(special_tokens)
+        options = make_options(
+            vocabulary,
+            format,
+            eos_token=eos_token,
+            bos_token=bos_token,
+            allow_special=allow_special,
+            dropout=dropout,
+            seed=seed,
+            tokenizer_name=tokenizer_name,
+        )
+        return tokenize_corpus(
+            engine, vocabulary, inputs, chosen, options, as_path(output), overwrite
+        )
+
+
+def rebuild(
+    inputs: PathLike | Sequence[PathLike] | None,
+    store: PathLike,
+    heldout: PathLike | Sequence[PathLike] = (),
+    *,
+    keep_ids: bool = False,
+    accept: bool = False,
+    spark: SparkSession | bool | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train if anything changed, publish to a store if its gate agrees, and return a summary.
+
+    A refused or failed run raises an error whose attribute `summary` holds the summary.
+    """
+    from cnfmce._base.settings import names_of
+    from cnfmce._store.rebuild import Rebuild
+    from cnfmce._store.versions import Store
+
+    chosen, session = _configure(spark, config, **settings)
+    where = Store(as_path(store))
+    return Rebuild(
+        where, names_of(inputs), names_of(heldout), chosen, keep_ids, accept, session
+    ).run()
 
 
 def evaluate(
@@ -47,21 +150,46 @@ def evaluate(
     against: PathLike | Sequence[PathLike | Tokenizer] = (),
     *,
     pattern: str | Sequence[str] = (),
-    spark: SparkSession | None = None,
+    spark: SparkSession | bool | None = None,
     **settings: Any,
 ) -> pandas.DataFrame:
     """A row for each input, vocabulary and encoder. See docs/reference/evaluation.md.
 
     `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
-    Spark is used only with `spark` or the setting `master`.
+    Spark is used only with a session or the setting `master`.
     """
     import pandas
 
-    from cnfmce._base.settings import make_settings
     from cnfmce._evaluation.evaluate import run_evaluation
 
-    result = run_evaluation(vocab, inputs, against, pattern, make_settings(**settings), spark)
+    result = run_evaluation(vocab, inputs, against, pattern, *_configure(spark, **settings))
     return pandas.DataFrame(result.rows())
+
+
+def diff(
+    old: PathLike | Tokenizer,
+    new: PathLike | Tokenizer,
+    inputs: PathLike | Sequence[PathLike] | None = None,
+    *,
+    limit: int = 10,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """The tokens added, removed and renumbered, and what that does to each input's text.
+
+    The result is what `cnfmce diff --json` prints. It lists `limit` examples of each change.
+    """
+    from cnfmce._base.settings import make_settings, names_of
+    from cnfmce._corpus.plan import prepare_each
+    from cnfmce._evaluation.comparison import compare_on_text, compare_tokens
+
+    reading = make_settings(config, **settings).reading
+    before, after = _tokenizer(old), _tokenizer(new)
+    on_text = [
+        {"input": plan.sources[0].name, **compare_on_text(before, after, plan.batches())}
+        for plan in prepare_each(names_of(inputs), reading)
+    ]
+    return compare_tokens(before._vocabulary, after._vocabulary, limit) | {"inputs": on_text}
 
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
@@ -69,3 +197,21 @@ def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
     from cnfmce._engines.spark import dataframes
 
     return dataframes.encode_column(tokenizer, column)
+
+
+def _configure(spark: Any, config: PathLike | None = None, **settings: Any) -> tuple[Settings, Any]:
+    """The settings, and the caller's session if `spark` is one."""
+    from cnfmce._base.settings import make_settings
+
+    if spark is None or isinstance(spark, bool):
+        return make_settings(config, spark=spark, **settings), None
+    return make_settings(config, spark=True, **settings), spark
+
+
+def _with_size(settings: Settings) -> Settings:
+    size = settings.recipe.vocab_size or _DEFAULT_VOCAB_SIZE
+    return replace(settings, recipe=replace(settings.recipe, vocab_size=size))
+
+
+def _tokenizer(vocab: PathLike | Tokenizer) -> Tokenizer:
+    return vocab if isinstance(vocab, Tokenizer) else Tokenizer.load(vocab)

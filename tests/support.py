@@ -1,23 +1,24 @@
-"""Text for the tests, and an engine that lets Hypothesis run training hundreds of times."""
+"""Text for the tests, and ways to train on it."""
 
 import json
 import random
 import sys
 import time
-from collections import defaultdict
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from cnfmce import Tokenizer
-from cnfmce._base.settings import make_settings
+from cnfmce._base.settings import Resources, Source, make_settings
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._engines.threads import thread_engine
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.spec import make_spec
-from cnfmce._training.stages import build_vocabulary
+from cnfmce._training.train import train_vocabulary
 
 ROOT = Path(__file__).parent.parent
 CNFMCE = [sys.executable, "-m", "cnfmce"]
@@ -69,34 +70,28 @@ def die_once(marker):
     return wrap
 
 
-class InProcessEngine:
-    def __init__(self, documents, weights=None, tasks=1, cores=1, text_bytes=None):
-        pairs = zip(map(to_bytes, documents), weights or [1] * len(documents), strict=True)
-        self.batches = [Batch(Strings.of([text]), weight) for text, weight in pairs]
-        self.tasks, self.cores, self.shuffled_bytes = tasks, cores, 0
-        self.text_bytes = sum(map(len, documents)) if text_bytes is None else text_bytes
-        self.source_stats, self.titles = [ReadStatistics(parts=len(documents))], []
-
-    def share(self, value):
-        return lambda: value
-
-    share_tables = share
-
-    def run(self, title, mapper, reducer, shards):
-        self.titles.append(title)
-        blobs = defaultdict(list)
-        for task in range(self.tasks):
-            for shard, blob in mapper(iter(self.batches[task :: self.tasks])):
-                blobs[shard].append(blob)
-                self.shuffled_bytes += len(blob)
-        return [reducer(shard, iter(blobs[shard])) for shard in range(shards)]
+@contextmanager
+def corpus_of(documents, weights=None, tasks=1, text_bytes=None):
+    """A corpus on the thread engine with a batch for each document."""
+    pairs = zip(map(to_bytes, documents), weights or [1] * len(documents), strict=True)
+    batches = [Batch(Strings.of([text]), weight) for text, weight in pairs]
+    stats = ReadStatistics(parts=len(documents), bytes=sum(map(len, documents)))
+    with thread_engine(Resources(partitions=tasks)) as engine:
+        corpus = engine.read_batches(batches, Source(), stats)
+        corpus.text_bytes = corpus.text_bytes if text_bytes is None else text_bytes
+        yield corpus
 
 
 def train_in_process(documents, weights=None, **settings):
-    engine, chosen = InProcessEngine(documents, weights), make_settings(**settings)
-    spec = make_spec(chosen.recipe)
-    return Tokenizer(*build_vocabulary(engine, spec, chosen.resources, Checkpoints(engine)))
+    chosen = make_settings(**settings)
+    with corpus_of(documents, weights) as corpus:
+        spec = make_spec(chosen.recipe)
+        return Tokenizer(*train_vocabulary(corpus, spec, chosen.resources, Checkpoints()))
 
 
 def tokens_of(tok):
     return list(tok._vocabulary.tokens)
+
+
+def contents_of(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}

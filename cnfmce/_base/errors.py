@@ -16,6 +16,14 @@ class InputError(CnfmceError, ValueError):
     exit_status = 2
 
 
+class DiskFullError(CnfmceError):
+    def __str__(self) -> str:
+        return (
+            "a disk is full: free some space for the output, or point SPARK_LOCAL_DIRS at a "
+            "larger scratch disk, and run the same command again"
+        )
+
+
 class GateError(CnfmceError):
     """A rebuilt vocabulary did not pass the quality gate."""
 

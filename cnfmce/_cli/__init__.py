@@ -13,7 +13,7 @@ import typer
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
 from cnfmce._cli import bundle, demo, encode, evaluate, export, review, scan, store, tokenize, train
-from cnfmce._cli.console import logging_to_stderr
+from cnfmce._cli.console import logging_to_stderr, whole_writes_to_stdout
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
@@ -79,22 +79,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _run(arguments: Sequence[str] | None) -> int:
     try:
-        app(arguments, prog_name="cnfmce")
+        with whole_writes_to_stdout():
+            app(arguments, prog_name="cnfmce")
     except SystemExit as ending:
         if ending.code != _INTERRUPTED:
             return int(ending.code or 0)
-        log.error("interrupted; a training run resumes with the same command")
+        log.error("interrupted; the same command resumes a training or tokenizing run")
     except CnfmceError as error:
         if os.environ.get("CNFMCE_DEBUG"):
             raise
         log.error(error)
         return error.exit_status
+    except BrokenPipeError:
+        pass  # the reader has had enough, as `head` does
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cure = ". The disk is full: free some space and run the same command again" * is_full
-        log.error(f"{where}{error.strerror or error}{cure}")
+        log.error(_explain(error))
         return InputError.exit_status if isinstance(error, _BAD_PATHS) else 1
     except MemoryError:
         log.error("out of memory: docs/guides/cluster.md says how much a job needs")
     return 1
+
+
+def _explain(error: OSError) -> str:
+    message = str(error.strerror or error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message += ". The disk is full: free some space and run the same command again"
+    return f"{error.filename}: {message}" if error.filename else message

@@ -1,7 +1,9 @@
 """Results go to standard output. Progress and warnings go to standard error."""
 
+import io
 import json
 import logging
+import os
 import sys
 import time
 import warnings
@@ -83,6 +85,27 @@ def logging_to_stderr() -> Iterator[None]:
         log.removeHandler(handler)
         root.removeHandler(quiet)
         log.setLevel(level)
+
+
+@contextmanager
+def whole_writes_to_stdout() -> Iterator[None]:
+    """With PYTHONUNBUFFERED, Python ignores a write that falls short. A buffered file raises."""
+    original = sys.stdout
+    if isinstance(getattr(original, "buffer", None), io.RawIOBase):
+        raw = io.FileIO(original.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), original.encoding, original.errors, line_buffering=True
+        )
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit tries again
+            raise
+        finally:
+            sys.stdout = original
 
 
 def print_json(value: object) -> None:

@@ -4,11 +4,13 @@ import shlex
 import sysconfig
 import zlib
 from pathlib import Path
+from typing import Any
 
 from cnfmce._api import train
 from cnfmce._base.files import as_path
+from cnfmce._base.settings import Resources
 from cnfmce._cli.encode import show_pieces
-from cnfmce._cli.options import Output, Overwrite
+from cnfmce._cli.options import Output, Overwrite, flags_of, with_settings
 from cnfmce._vocabulary.folder import MANIFEST_FILE
 
 _SOURCE = "Python's standard library"
@@ -21,7 +23,8 @@ _SENTENCES = (
 )
 
 
-def demo(output: Output = "cnfmce-demo", overwrite: Overwrite = False) -> None:
+@with_settings(flags_of(Resources, "spark"))
+def demo(output: Output = "cnfmce-demo", overwrite: Overwrite = False, **settings: Any) -> None:
     """Train a small vocabulary on Python's own source and documentation, and show it at work."""
     training, heldout = _library_files()
     manifest = as_path(output) / MANIFEST_FILE
@@ -33,6 +36,7 @@ def demo(output: Output = "cnfmce-demo", overwrite: Overwrite = False) -> None:
         sources=[
             {"name": _SOURCE, "paths": training, "encoding": "utf-8", "max_bad_records": 0.05}
         ],
+        **settings,
     )
     for sentence in _SENTENCES:
         print(f"\n  {show_pieces(tokenizer, tokenizer.encode(sentence))}")

@@ -58,22 +58,32 @@ def _flag(field: Field[Any]) -> Any:
 _CONFIG = Option(metavar="FILE", help="A TOML settings file. Flags override it.")
 READING: Flags = {"config": Annotated[str | None, _CONFIG], **flags_of(Reading)}
 SPARK = flags_of(Resources, "master", "partitions")
+ENGINE = flags_of(Resources, "spark") | SPARK
 TRAINING = flags_of(Recipe) | flags_of(Resources)
 POLICY = flags_of(Policy)
 
 
 def with_settings(flags: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command these flags, which it receives checked and merged as `settings`."""
+    """Give a command these flags.
+
+    With an argument `settings` it receives them checked and merged. With `**settings` it receives
+    them as the keywords of a public function.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        parameters = inspect.signature(command).parameters
+
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
             chosen = {name: arguments.pop(name) for name in flags}
             if "special_tokens" in chosen:
                 chosen["special_tokens"] = parse_special_tokens(chosen["special_tokens"])
-            command(settings=make_settings(**chosen), **arguments)
+            if parameters["settings"].kind is inspect.Parameter.VAR_KEYWORD:
+                command(**arguments, **chosen)
+            else:
+                command(settings=make_settings(**chosen), **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        own = [p for p in parameters.values() if p.name != "settings"]
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
             for name, kind in flags.items()

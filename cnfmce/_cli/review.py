@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+import cnfmce
 from cnfmce._base.files import as_path
-from cnfmce._base.settings import Settings
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import READING, AsJson, Inputs, Limit, Vocab, with_settings
-from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.folder import load_provenance
 from cnfmce._vocabulary.loading import find_file, load_vocabulary
 
@@ -52,23 +51,15 @@ def _print_entries(entries: list[dict[str, Any]]) -> None:
 
 @with_settings(READING)
 def diff(
-    settings: Settings,
     old: Annotated[str, Argument(metavar="VOCAB", help="The one before. STORE@3 is version 3.")],
     new: Annotated[str, Argument(metavar="VOCAB", help="The one after.")],
     inputs: Inputs = None,
     limit: Limit = 10,
     as_json: AsJson = False,
+    **settings: Any,
 ) -> None:
     """Show the tokens added, removed and renumbered, and what that does to some text."""
-    from cnfmce._corpus.plan import prepare_each
-    from cnfmce._evaluation.comparison import compare_on_text, compare_tokens
-
-    before, after = Tokenizer.load(old), Tokenizer.load(new)
-    found = compare_tokens(before._vocabulary, after._vocabulary, limit)
-    found["inputs"] = [
-        {"input": plan.sources[0].name, **compare_on_text(before, after, plan.batches())}
-        for plan in prepare_each(inputs or [], settings.reading)
-    ]
+    found = cnfmce.diff(old, new, inputs, limit=limit, **settings)
     if as_json:
         print_json(found)
         return

@@ -1,12 +1,13 @@
 """rebuild, versions and rollback."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import cnfmce
 from cnfmce._base.files import as_path
-from cnfmce._base.settings import Policy, Settings
+from cnfmce._base.settings import Policy
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import POLICY, READING, TRAINING, AsJson, Inputs, StorePath, with_settings
 from cnfmce._store.versions import Store
@@ -14,7 +15,6 @@ from cnfmce._store.versions import Store
 
 @with_settings(POLICY | TRAINING | READING)
 def rebuild(
-    settings: Settings,
     store: StorePath,
     inputs: Inputs = None,
     heldout: Annotated[
@@ -24,15 +24,18 @@ def rebuild(
         bool, Option("--keep-ids", help="Extend the current version, so that no id moves.")
     ] = False,
     accept: Annotated[bool, Option("--accept", help="Publish even if the gate objects.")] = False,
+    **settings: Any,
 ) -> None:
     """Train if anything changed, and publish if the gate agrees. Prints a JSON summary."""
-    from cnfmce._store.rebuild import Rebuild
-
-    run = Rebuild(Store(as_path(store)), inputs or [], heldout or [], settings, keep_ids, accept)
     try:
-        run.run()
-    finally:
-        print(json.dumps(run.summary))
+        summary = cnfmce.rebuild(
+            inputs, store, heldout or (), keep_ids=keep_ids, accept=accept, **settings
+        )
+    except BaseException as error:
+        if hasattr(error, "summary"):
+            print(json.dumps(error.summary))
+        raise
+    print(json.dumps(summary))
 
 
 def versions(store: StorePath, as_json: AsJson = False) -> None:

@@ -1,47 +1,62 @@
 """The tokenize command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from cnfmce._base.files import as_path
-from cnfmce._base.settings import Settings
+import cnfmce
 from cnfmce._base.text import printable
 from cnfmce._cli.options import (
+    ENGINE,
     READING,
-    SPARK,
     AddedSpecials,
     EosToken,
     Inputs,
     Output,
     Overwrite,
     Vocab,
-    choose,
     parse_special_tokens,
     with_settings,
 )
-from cnfmce._vocabulary.loading import load_vocabulary
 
 
-@with_settings(SPARK | READING)
+@with_settings(ENGINE | READING)
 def tokenize(
-    settings: Settings,
     vocab: Vocab,
     output: Output,
     inputs: Inputs = None,
-    format: Annotated[str, Option(help="parquet, megatron, datatrove or nanogpt.")] = "parquet",
+    format: Annotated[
+        str, Option(help="parquet, megatron, datatrove, nanogpt or llmc.")
+    ] = "parquet",
     eos_token: EosToken = None,
+    bos_token: Annotated[str | None, Option(help="A special token to start each document.")] = None,
     special_token: AddedSpecials = None,
+    allow_special: Annotated[
+        bool, Option("--allow-special", help="Give text that spells a special token its id.")
+    ] = False,
+    dropout: Annotated[float, Option(help="The share of word ends that force a cut.")] = 0.0,
+    seed: Annotated[int, Option(help="The seed of --dropout.")] = 0,
+    tokenizer_name: Annotated[
+        str | None, Option(help="For datatrove: the folder or hub name that nanotron will load.")
+    ] = None,
     overwrite: Overwrite = False,
+    **settings: Any,
 ) -> None:
-    """Encode a corpus on Spark into shards for training."""
-    from cnfmce._shards.formats import EXTENSIONS
-    from cnfmce._shards.tokenize import tokenize_corpus
-
-    choose("--format", format, list(EXTENSIONS))
-    vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
-    done = tokenize_corpus(
-        vocabulary, inputs, settings, as_path(output), format, eos=eos_token, overwrite=overwrite
+    """Encode a corpus into shards for training. If it is stopped, the same command resumes."""
+    done = cnfmce.tokenize(
+        vocab,
+        inputs,
+        output,
+        format,
+        eos_token=eos_token,
+        bos_token=bos_token,
+        special_tokens=parse_special_tokens(special_token),
+        allow_special=allow_special,
+        dropout=dropout,
+        seed=seed,
+        tokenizer_name=tokenizer_name,
+        overwrite=overwrite,
+        **settings,
     )
     counts = f"{done['documents']:,} documents, {done['tokens']:,} tokens"
     print(f"{printable(output)}: {counts} as {done['dtype']}, shards: {len(done['shards']):,}")

@@ -17,8 +17,8 @@ from cnfmce._cli.options import (
 def train(
     settings: Settings, output: Output, inputs: Inputs = None, overwrite: Overwrite = False
 ) -> None:
-    """Train a vocabulary on Spark. If it is stopped, the same command resumes."""
-    from cnfmce._training import train as training
+    """Train a vocabulary. If it is stopped, the same command resumes."""
+    from cnfmce._training.job import train_on_inputs
 
-    vocabulary, _ = training.train(inputs, settings, as_path(output), overwrite, None)
+    vocabulary, _ = train_on_inputs(inputs, settings, None, as_path(output), overwrite)
     print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")

@@ -1,45 +1,127 @@
-"""What a job needs from whatever runs it over a corpus, and the blobs that it shuffles."""
+"""What a job may ask of an engine, and of a corpus that the engine has spread over its tasks.
 
-from collections.abc import Callable, Iterable, Iterator
+Every function that a job hands over must be picklable, and may run more than once.
+"""
+
+from __future__ import annotations
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-import numpy as np
-import pyarrow as pa
-
+from cnfmce._base.errors import CnfmceError, DiskFullError
+from cnfmce._base.settings import Source
 from cnfmce._base.strings import Bytes
 from cnfmce._corpus.model import Batch
+from cnfmce._corpus.plan import Plan, check_statistics, warn_of_skipped
 from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._engines.tasks import Receipt
 from cnfmce._mce.encoder import Tables
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
-Mapper: TypeAlias = Callable[[Iterator[Batch]], Iterable[tuple[int, bytes]]]
+Item = TypeVar("Item")
+Blob: TypeAlias = bytes | Bytes
+Mapper: TypeAlias = Callable[[Iterator[Batch]], Iterable[tuple[int, Blob]]]
+Reducer: TypeAlias = Callable[[Iterator[Bytes]], T]
 
 
 class Engine(Protocol):
-    text_bytes: int  # an estimate, for sizing
-    source_stats: list[ReadStatistics]  # one for each source; empty until the corpus has been read
-    shuffled_bytes: int
-
     @property
     def cores(self) -> int: ...
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the software that it runs on, for a manifest."""
+
     def share(self, value: T) -> Callable[[], T]:
-        """Send a value to the workers. They call the result to get it."""
+        """Send a value to the tasks. They call the result to get it."""
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
-        """As `share`, with one copy for each machine rather than for each worker."""
+        """As `share`, with one copy for each machine rather than for each core."""
 
-    def run(
-        self, title: str, mapper: Mapper, reducer: Callable[[int, Iterator[bytes]], T], shards: int
-    ) -> list[T]:
-        """Map each task's batches to (shard, blob) pairs, and reduce the blobs of each shard."""
+    def map(self, title: str, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        """Run one task for each item."""
+
+    def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
+        """With `cache`, the first pass keeps the documents on a scratch disk for the later ones."""
+
+    def read_batches(
+        self, batches: Iterable[Batch], source: Source, stats: ReadStatistics
+    ) -> Corpus:
+        """Consume batches that can be read only once. Making them fills `stats`."""
+
+    def read_dataframe(self, frame: Any, source: Source) -> Corpus: ...
 
 
-def compress(data: Any) -> bytes:
-    packed: bytes = pa.Codec("zstd", 1).compress(data, asbytes=True)
-    return len(data).to_bytes(8, "little") + packed
+class Corpus(ABC):
+    """Documents that a job can make passes over."""
+
+    def __init__(
+        self, engine: Engine, sources: Sequence[Source], text_bytes: int, tasks: int
+    ) -> None:
+        self.engine, self.sources, self.tasks = engine, sources, tasks
+        self.text_bytes = text_bytes  # an estimate
+        self.source_stats: list[ReadStatistics] = []  # empty until the first pass has ended
+        self.shuffled_bytes = 0
+
+    @property
+    def parallelism(self) -> int:
+        """How many reducers are worth starting for the sake of speed."""
+        return min(self.engine.cores, self.tasks)
+
+    def map_reduce(self, title: str, mapper: Mapper, reducer: Reducer[T], reducers: int) -> list[T]:
+        """One pass. Each task maps all its batches to pairs of a reducer's number and a blob.
+
+        Each reducer gets its blobs in no particular order. The results are in order.
+        """
+        try:
+            results, receipts = self._run(title, mapper, reducer, reducers)
+        except DiskFullError:
+            if not self._drop_cache():
+                raise
+            log.warning("the scratch disk is full, so each pass will read the corpus again")
+            results, receipts = self._run(title, mapper, reducer, reducers)
+        self.shuffled_bytes += sum(receipt.shuffled_bytes for receipt in receipts)
+        source_stats = total_statistics(self.sources, (row for r in receipts for row in r.read))
+        if not self.source_stats:
+            report_statistics(self.sources, source_stats)
+        elif _sizes(source_stats) != _sizes(self.source_stats):
+            raise CnfmceError(
+                "the corpus changed while it was being read: run again once it is still"
+            )
+        self.source_stats = source_stats
+        return results
+
+    @abstractmethod
+    def _run(
+        self, title: str, mapper: Mapper, reducer: Reducer[T], reducers: int
+    ) -> tuple[list[T], list[Receipt]]:
+        """The reducers' results, and the mappers' receipts in the order of their tasks."""
+
+    @abstractmethod
+    def _drop_cache(self) -> bool:
+        """Free the scratch disk of documents that can be read again. False if there are none."""
 
 
-def decompress(blob: bytes) -> Bytes:
-    size = int.from_bytes(blob[:8], "little")
-    return np.frombuffer(pa.Codec("zstd").decompress(memoryview(blob)[8:], size), np.uint8)
+def total_statistics(
+    sources: Sequence[Source], by_task: Iterable[Sequence[ReadStatistics]]
+) -> list[ReadStatistics]:
+    """Each source's statistics over all tasks. An empty source, or a too faulty one, is refused."""
+    totals = [ReadStatistics() for _ in sources]
+    for by_source in by_task:
+        totals = [total + stats for total, stats in zip(totals, by_source, strict=True)]
+    check_statistics(sources, totals)
+    return totals
+
+
+def report_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
+    for source, stats in zip(sources, source_stats, strict=True):
+        log.info(f"{source.name}: {stats.documents:,} documents, {stats.bytes:,} bytes")
+    warn_of_skipped(sources, source_stats)
+
+
+def _sizes(source_stats: Sequence[ReadStatistics]) -> list[tuple[int, int]]:
+    return [(stats.parts, stats.bytes) for stats in source_stats]

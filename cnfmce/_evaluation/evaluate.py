@@ -10,9 +10,10 @@ from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Settings
+from cnfmce._base.strings import Bytes
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
-from cnfmce._engines.protocol import compress, decompress
+from cnfmce._engines import open_engine
 from cnfmce._evaluation.baselines import Baseline, open_baselines
 from cnfmce._evaluation.measuring import Measurement, measure
 from cnfmce._evaluation.metrics import Evaluation, Text
@@ -22,17 +23,17 @@ _PASSAGE_CHARACTERS = 360
 
 
 def run_evaluation(
-    vocab: Any, inputs: Any, against: Any, patterns: Any, settings: Settings, spark: Any = None
+    vocab: Any, inputs: Any, against: Any, patterns: Any, settings: Settings, session: Any = None
 ) -> Evaluation:
     plans = [prepare_corpus([source], cut=False) for source in settings.sources]
     plans += prepare_each([os.fspath(name) for name in _listed(inputs)], settings.reading)
     if not plans:
         raise InputError("there is no input: name a file, folder, glob or URI")
     baselines = open_baselines(vocab, _listed(against), _listed(patterns))
-    if spark is None and settings.resources.master is None:
+    if session is None and not (settings.resources.spark and settings.resources.master):
         measured = [measure(baselines, plan.batches()) for plan in plans]
     else:
-        measured = _measure_on_spark(baselines, plans, settings, spark)
+        measured = _measure_on_spark(baselines, plans, settings, session)
     texts = [
         Text(plan.sources[0].name, measurement, _passage(plan))
         for plan, measurement in zip(plans, measured, strict=True)
@@ -51,26 +52,23 @@ def _passage(plan: Plan) -> str:
 
 
 def _measure_on_spark(
-    baselines: list[Baseline], plans: Sequence[Plan], settings: Settings, spark: Any
+    baselines: list[Baseline], plans: Sequence[Plan], settings: Settings, session: Any
 ) -> list[Measurement]:
-    from cnfmce._engines.spark.engine import engine_on
-    from cnfmce._engines.spark.session import spark_context
-
     measured = []
-    with spark_context(spark, settings.resources) as context:
+    with open_engine(settings.resources, session) as engine:
+        mapper = partial(_measure_task, engine.share(baselines))
         for plan in plans:
-            with engine_on(context, plan, settings.resources) as engine:
-                mapper = partial(_measure_task, engine.share(baselines))
-                measured += engine.run(f"evaluating {plan.sources[0].name}", mapper, _add_up, 1)
+            corpus = engine.read_files(plan, cache=False)
+            measured += corpus.map_reduce(f"evaluating {plan.sources[0].name}", mapper, _add_up, 1)
     return measured
 
 
 def _measure_task(
     baselines: Callable[[], list[Baseline]], batches: Iterator[Batch]
 ) -> Iterator[tuple[int, bytes]]:
-    yield 0, compress(pickle.dumps(measure(baselines(), batches)))
+    yield 0, pickle.dumps(measure(baselines(), batches))
 
 
-def _add_up(_: int, blobs: Iterator[bytes]) -> Measurement:
-    total: Measurement = reduce(add, (pickle.loads(decompress(blob).data) for blob in blobs))
+def _add_up(blobs: Iterator[Bytes]) -> Measurement:
+    total: Measurement = reduce(add, (pickle.loads(blob.data) for blob in blobs))
     return total

@@ -11,15 +11,28 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath
 from cnfmce._base.strings import Integers, offsets_of
 from cnfmce._mce.encoder import IdArray
 
 SHARD_PREFIX = "tokens-"
-EXTENSIONS = {"parquet": ".parquet", "megatron": ".bin", "datatrove": ".ds", "nanogpt": ".bin"}
+FORMATS = {  # the extension of each one's file of ids
+    "parquet": ".parquet",
+    "megatron": ".bin",
+    "datatrove": ".ds",
+    "nanogpt": ".bin",
+    "llmc": ".bin",
+}
+_MOST_IDS_IN_UINT16 = 65_536
+_MEGATRON_INT32_FROM = 65_500
 _MEGATRON_CODES = {"uint16": 8, "int32": 4}
+_LLMC_MAGIC, _LLMC_VERSION, _LLMC_HEADER_BYTES = 20240520, 1, 1024
+_IDS_IN_A_ROW_GROUP = 1 << 21
 
 Encoded = Iterable[tuple[IdArray, Integers]]  # ids, and the offsets of documents in them
+
+
+def shard_stem(number: int) -> str:
+    return f"{SHARD_PREFIX}{number:05d}"
 
 
 def dtype_for(format: str, vocab_size: int) -> str:
@@ -27,65 +40,70 @@ def dtype_for(format: str, vocab_size: int) -> str:
     if format == "parquet":
         return "int32"
     if format == "megatron":
-        return "uint16" if vocab_size < 65_500 else "int32"
-    if vocab_size <= 65_536:
+        return "uint16" if vocab_size < _MEGATRON_INT32_FROM else "int32"
+    if vocab_size <= _MOST_IDS_IN_UINT16:
         return "uint16"
-    if format == "nanogpt":
-        raise InputError(
-            f"nanogpt holds ids as uint16, and this vocabulary has {vocab_size:,} entries: "
-            "choose another format, or a vocabulary of at most 65,536"
-        )
-    return "uint32"
+    if format == "datatrove":
+        return "uint32"
+    raise InputError(
+        f"{format} holds ids as uint16, and this vocabulary has {vocab_size:,} entries: "
+        f"choose another format, or a vocabulary of at most {_MOST_IDS_IN_UINT16:,}"
+    )
 
 
 @dataclass(frozen=True)
-class ShardWriter:
-    folder: StoragePath
+class ShardLayout:
     format: str
     dtype: str
-    fingerprint: str
+    tokenizer_name: str
 
-    def write(self, number: int, encoded: Encoded) -> dict[str, Any] | None:
-        """Write one shard, unless it is empty. Writing it again gives the same files."""
-        batches = iter(encoded)
-        if (first := next(batches, None)) is None:
-            return None
-        stem, lengths = f"{SHARD_PREFIX}{number:05d}", []
+    def write_ids(self, file: BinaryIO, encoded: Encoded) -> Integers:
+        """Write the main file, and return the number of ids in each document."""
+        lengths = []
 
         def typed() -> Iterator[tuple[Any, Integers]]:
-            for ids, offsets in chain([first], batches):
-                lengths.append(np.diff(offsets).astype(np.int32))
+            for ids, offsets in encoded:
+                lengths.append(np.diff(offsets))
                 yield ids.astype(np.dtype(self.dtype).newbyteorder("<")), offsets
 
-        name = stem + EXTENSIONS[self.format]
-        with (self.folder / name).create() as file:
-            if self.format == "parquet":
-                _write_parquet(file, typed())
-            else:
-                file.writelines(ids.data for ids, _ in typed())
-        ends = offsets_of(np.concatenate(lengths))
-        indexes = self._indexes(stem, ends)
-        for index, data in indexes.items():
-            (self.folder / index).write(data)
-        return {"files": [name, *indexes], "documents": len(ends) - 1, "tokens": int(ends[-1])}
+        if self.format == "parquet":
+            _write_parquet(file, typed())
+        elif self.format == "llmc":
+            _write_llmc(file, typed())
+        else:
+            file.writelines(ids.data for ids, _ in typed())
+        return np.concatenate(lengths)
 
-    def _indexes(self, stem: str, offsets: Integers) -> dict[str, bytes]:
-        count, width = len(offsets) - 1, np.dtype(self.dtype).itemsize
+    def indexes(self, lengths: Integers) -> dict[str, bytes]:
+        """The files that go beside the main one, by extension."""
+        count, offsets, width = len(lengths), offsets_of(lengths), np.dtype(self.dtype).itemsize
         if self.format == "megatron":
             header = struct.pack("<QBQQ", 1, _MEGATRON_CODES[self.dtype], count, count + 1)
             arrays = (
-                np.diff(offsets).astype("<i4"),
+                lengths.astype("<i4"),
                 (offsets[:-1] * width).astype("<i8"),
                 np.arange(count + 1, dtype="<i8"),
             )
-            return {f"{stem}.idx": b"MMIDIDX\0\0" + header + b"".join(a.tobytes() for a in arrays)}
+            return {".idx": b"MMIDIDX\0\0" + header + b"".join(a.tobytes() for a in arrays)}
         if self.format == "datatrove":
-            metadata = f"cnfmce-{self.fingerprint}|{width}\n{offsets[-1]}\n{offsets[-1]:,} T"
+            metadata = f"{self.tokenizer_name}|{width}\n{offsets[-1]}\n{offsets[-1]:,} T"
             return {
-                f"{stem}.ds.index": offsets[1:].astype("<u8").tobytes(),
-                f"{stem}.ds.metadata": metadata.encode(),
+                ".ds.index": offsets[1:].astype("<u8").tobytes(),
+                ".ds.metadata": metadata.encode(),
             }
         return {}
+
+
+def _write_llmc(file: BinaryIO, encoded: Encoded) -> None:
+    file.write(bytes(_LLMC_HEADER_BYTES))
+    count = 0
+    for ids, _ in encoded:
+        count += len(ids)
+        if count > np.iinfo(np.int32).max:
+            raise InputError("an llmc shard holds 2**31 ids at most: raise --partitions")
+        file.write(ids.data)
+    file.seek(0)
+    file.write(struct.pack("<3i", _LLMC_MAGIC, _LLMC_VERSION, count))
 
 
 def _write_parquet(file: BinaryIO, encoded: Encoded) -> None:
@@ -102,14 +120,14 @@ def _write_parquet(file: BinaryIO, encoded: Encoded) -> None:
             writer.write_batch(pa.RecordBatch.from_arrays([column], schema=schema))
 
 
-def _gathered(encoded: Encoded, least: int = 1 << 21) -> Encoded:
+def _gathered(encoded: Encoded) -> Encoded:
     """Batches joined into row groups, so that many small files do not make as many groups."""
     held, size = [], 0
     for batch in chain(encoded, [None]):
         if batch is not None:
             held.append(batch)
             size += len(batch[0])
-        if held and (batch is None or size >= least):
+        if held and (batch is None or size >= _IDS_IN_A_ROW_GROUP):
             lengths = np.concatenate([np.diff(offsets) for _, offsets in held])
             yield np.concatenate([ids for ids, _ in held]), offsets_of(lengths)
             held, size = [], 0

@@ -1,130 +1,147 @@
 """Encoding a corpus into shards, one for each task."""
 
+import hashlib
 import logging
-import re
+import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import asdict, dataclass
+from itertools import chain
+from math import ceil
 from typing import Any
 
+import numpy as np
+
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath, json_bytes
+from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Settings, Source
+from cnfmce._base.strings import Integers
+from cnfmce._base.version import __version__
 from cnfmce._corpus.model import Split
 from cnfmce._corpus.plan import Plan, prepare_corpus
 from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.spark.engine import engine_for_files
-from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
+from cnfmce._engines.protocol import Engine, report_statistics, total_statistics
+from cnfmce._engines.stopping import until_stopped
 from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
-from cnfmce._shards.formats import SHARD_PREFIX, ShardWriter, dtype_for
-from cnfmce._vocabulary.folder import MANIFEST_FILE
+from cnfmce._shards.formats import FORMATS, Encoded, ShardLayout, shard_stem
+from cnfmce._shards.options import ShardOptions
+from cnfmce._shards.resuming import Shard, ShardFolder
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
-_SMALLEST_SHARD, _LARGEST_SHARD = 48 << 20, 1 << 30  # of text
+_SMALLEST_SHARD, _LARGEST_SHARD = 48 << 20, 1 << 30  # bytes of text
+_USUAL_SHARD_COUNT = 512
 
 
 def tokenize_corpus(
+    engine: Engine,
     vocabulary: Vocabulary,
     inputs: Any,
     settings: Settings,
+    options: ShardOptions,
     output: StoragePath,
-    format: str,
-    *,
-    eos: str | None = None,
-    overwrite: bool = False,
-    spark: Any = None,
+    overwrite: bool,
 ) -> dict[str, Any]:
-    """Write the shards and then their manifest, which is returned."""
-    writer = ShardWriter(output, format, dtype_for(format, len(vocabulary)), vocabulary.fingerprint)
-    eos = vocabulary.end_of_text(eos)
-    if eos is None:
-        raise InputError(
-            "the vocabulary has no end-of-text token: choose one with --eos-token, "
-            "or add one with --special-token '<|endoftext|>=ID'"
-        )
+    """Write the shards that are not finished yet, and then the manifest, which is returned."""
     plan = prepare_corpus(settings.sources_with(inputs), cut=False)
-    _check_output(output, plan, overwrite)
+    tasks = plan.tasks(settings.resources.partitions or _shard_count(plan.text_bytes))
+    folder = ShardFolder(output, _job_key(plan, tasks, options))
+    _check_apart(plan, output)
+    folder.check(overwrite=overwrite)
     if any(source.weight > 1 for source in plan.sources):
         log.warning("weights apply to training only: each document is written once")
-    tasks = plan.tasks(settings.resources.partitions or _shard_count(plan.text_bytes))
-    tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
-    eos_id = vocabulary.special_tokens[eos]
 
-    with engine_for_files(plan, settings.resources, spark) as engine:
-        _clear(output, keep=set())
-        shared = engine.share_tables(tables)
-        rules = EncodingRules.of(vocabulary)
-        work = partial(_write_shard, shared, rules, eos_id, plan.sources, writer)
-        rdd = engine.context.parallelize(list(enumerate(tasks)), len(tasks)).map(work)
-        try:
-            results = collect(rdd, f"writing {format} shards")
-            engine.settle([source_stats for _, source_stats in results])
-        except InputError:
-            _clear(output, keep=set())
-            raise
-        shards = [shard for shard, _ in results if shard]
-        manifest = {
-            "format": format,
-            "dtype": writer.dtype,
-            "fingerprint": vocabulary.fingerprint,
-            "vocab_size": len(vocabulary),
-            "eos_token": eos,
-            "eos_id": eos_id,
-            "documents": sum(shard["documents"] for shard in shards),
-            "tokens": sum(shard["tokens"] for shard in shards),
-            "shards": shards,
-            "sources": [
-                {"name": source.name, "paths": source.paths, **stats.to_json()}
-                for source, stats in zip(plan.sources, engine.source_stats, strict=True)
-            ],
-            "skipped_files": plan.skipped,
-        }
-        _clear(output, keep={name for shard in shards for name in shard["files"]})
-        (output / MANIFEST_FILE).write(json_bytes(manifest))
-        log.info("wrote %s tokens to %s", f"{manifest['tokens']:,}", output)
+    tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
+    rules = EncodingRules.of(vocabulary)
+    write = _ShardWriter(engine.share_tables(tables), rules, options, plan.sources, folder)
+    finished = folder.begin(len(tasks))
+    rest = {number: splits for number, splits in enumerate(tasks) if number not in finished}
+    try:
+        written = engine.map(f"writing {options.format} shards", write, list(rest.items()))
+        finished |= zip(rest, written, strict=True)
+        shards = [finished[number] for number in range(len(tasks))]
+        source_stats = total_statistics(plan.sources, (shard.source_stats for shard in shards))
+    except InputError:
+        folder.discard()  # mending the input will change the key, so these could not be kept
+        raise
+    report_statistics(plan.sources, source_stats)
+    manifest = _manifest(plan, options, shards, source_stats)
+    folder.finish(shards, manifest)
+    log.info(f"wrote {manifest['tokens']:,} tokens to {output}")
     return manifest
+
+
+@dataclass(frozen=True)
+class _ShardWriter:
+    """Each file appears whole, and every attempt at a task writes the same bytes."""
+
+    tables: Callable[[], Tables]
+    rules: EncodingRules
+    options: ShardOptions
+    sources: Sequence[Source]
+    folder: ShardFolder
+
+    def __call__(self, task: tuple[int, list[Split]]) -> Shard:
+        number, splits = task
+        encoder = MinCostEncoder(self.tables(), self.rules)
+        source_stats = [ReadStatistics() for _ in self.sources]
+        batches = until_stopped(read_splits(splits, self.sources, source_stats, cut=False))
+        encoded = (self.options.encode(encoder, batch.documents) for batch in batches)
+        sizes, lengths = self._write_files(shard_stem(number), encoded)
+        shard = Shard(sizes, len(lengths), int(lengths.sum()), source_stats)
+        self.folder.record(number, shard)
+        return shard
+
+    def _write_files(self, stem: str, encoded: Encoded) -> tuple[dict[str, int], Integers]:
+        """The sizes of the files, and the number of ids in each document."""
+        batches, options = iter(encoded), self.options
+        if (first := next(batches, None)) is None:
+            self.folder.confirm()
+            return {}, np.zeros(0, np.int64)
+        layout = ShardLayout(options.format, options.dtype, options.tokenizer_name)
+        name = stem + FORMATS[options.format]
+        with (self.folder.path / name).create() as file:
+            lengths = layout.write_ids(file, chain([first], batches))
+            sizes = {name: file.seek(0, os.SEEK_END)}
+            self.folder.confirm()
+        for extension, data in layout.indexes(lengths).items():
+            (self.folder.path / (stem + extension)).write(data)
+            sizes[stem + extension] = len(data)
+        return sizes, lengths
 
 
 def _shard_count(text_bytes: int) -> int:
     """It follows the corpus and not the cluster, so that the output is the same anywhere."""
-    return -(-text_bytes // min(max(text_bytes // 512, _SMALLEST_SHARD), _LARGEST_SHARD)) or 1
+    shard_bytes = min(max(text_bytes // _USUAL_SHARD_COUNT, _SMALLEST_SHARD), _LARGEST_SHARD)
+    return max(1, ceil(text_bytes / shard_bytes))
 
 
-def _is_shard(name: str) -> bool:
-    """Drafts too, which a killed task leaves behind."""
-    return bool(re.match(rf"\.?{SHARD_PREFIX}\d{{5,}}\.(parquet|bin|idx|ds)\b", name))
+def _job_key(plan: Plan, tasks: list[list[Split]], options: ShardOptions) -> str:
+    parts = (__version__, plan.identity, [len(splits) for splits in tasks], options)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _check_output(output: StoragePath, plan: Plan, overwrite: bool) -> None:
-    names, folder = output.names_in_output(), output.real()
+def _check_apart(plan: Plan, output: StoragePath) -> None:
+    folder = output.real()
     if any(file.path.real().parent == folder for files in plan.files for file in files):
         raise InputError(f"{output} holds input files: write the shards to another folder")
-    if MANIFEST_FILE in names and "shards" not in (output / MANIFEST_FILE).read_json():
-        raise InputError(f"{output} holds another kind of {MANIFEST_FILE}: name another folder")
-    if not overwrite and not all(_is_shard(name) or name.startswith(".") for name in names):
-        raise InputError(f"{output} is not empty: name another folder, or use --overwrite")
 
 
-def _clear(output: StoragePath, keep: set[str]) -> None:
-    (output / MANIFEST_FILE).remove()
-    for child in output.children():
-        if _is_shard(child.path.name) and child.path.name not in keep:
-            child.path.remove()
-
-
-def _write_shard(
-    tables: Callable[[], Tables],
-    rules: EncodingRules,
-    eos_id: int,
-    sources: Sequence[Source],
-    writer: ShardWriter,
-    task: tuple[int, list[Split]],
-) -> tuple[dict[str, Any] | None, list[ReadStatistics]]:
-    encoding, source_stats = MinCostEncoder(tables(), rules), [ReadStatistics() for _ in sources]
-    batches = read_splits(task[1], sources, source_stats, cut=False)
-    encoded = (encoding.encode_documents(batch.documents, eos_id) for batch in batches)
-    with errors_for_the_driver():
-        shard = writer.write(task[0], ((ids.take_array(), cuts) for ids, cuts in encoded))
-    return shard, source_stats
+def _manifest(
+    plan: Plan, options: ShardOptions, shards: list[Shard], source_stats: list[ReadStatistics]
+) -> dict[str, Any]:
+    return asdict(options) | {
+        "documents": sum(shard.documents for shard in shards),
+        "tokens": sum(shard.tokens for shard in shards),
+        "shards": [
+            {"files": list(shard.sizes), "documents": shard.documents, "tokens": shard.tokens}
+            for shard in shards
+            if shard.sizes
+        ],
+        "sources": [
+            {"name": source.name, "paths": list(source.paths), **stats.to_json()}
+            for source, stats in zip(plan.sources, source_stats, strict=True)
+        ],
+        "skipped_files": plan.skipped,
+    }

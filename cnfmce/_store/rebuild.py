@@ -10,16 +10,20 @@ from typing import Any
 
 from cnfmce._base.errors import CnfmceError, GateError, InputError
 from cnfmce._base.settings import Settings, Source, locations_of
+from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
+from cnfmce._engines import open_engine
+from cnfmce._engines.protocol import Engine
 from cnfmce._store.gate import Build, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._training.checkpoints import clear_checkpoints
+from cnfmce._training.job import build_key, train_on_files
+from cnfmce._training.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
-from cnfmce._training.stages import build_key
 from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
-from cnfmce._vocabulary.loading import load_vocabulary, read_pointer
+from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -33,11 +37,11 @@ class Rebuild:
     settings: Settings
     keep_ids: bool = False
     accept: bool = False  # publish whatever the gate says
-    spark: Any = None
+    session: Any = None
     summary: dict[str, Any] = field(default_factory=dict)
 
-    def run(self) -> None:
-        """However it ends, `summary` says how, and so does the store if there is one."""
+    def run(self) -> dict[str, Any]:
+        """The summary says how it ended. It is also in the store, and on any error."""
         started = time.monotonic()
         self.summary |= {
             "status": "failed",
@@ -53,16 +57,19 @@ class Rebuild:
         try:
             self.store.check_usable()
             is_a_store = True
-            self._run()
+            with open_engine(self.settings.resources, self.session) as engine:
+                self._run(engine)
         except BaseException as error:
             if isinstance(error, BusyError):
                 self.summary["status"] = "busy"
             self.summary["reasons"] = self.summary["reasons"] or [str(error) or repr(error)]
+            error.summary = self.summary  # type: ignore[attr-defined]
             raise
         finally:
             self.summary["seconds"] = round(time.monotonic() - started, 2)
             if is_a_store:
                 self._record()
+        return self.summary
 
     def _record(self) -> None:
         try:
@@ -71,13 +78,13 @@ class Rebuild:
         except OSError as error:
             log.warning("the summary could not be written to the store: %s", error)
 
-    def _run(self) -> None:
+    def _run(self, engine: Engine) -> None:
         spec = make_spec(self.settings.recipe)
         plan = prepare_corpus(self.settings.sources_with(self.inputs), cut=True)
         heldout = self._heldout_plans()
-        key = build_key(plan.identity, spec, self.keep_ids)
+        key = build_key(plan, spec, self.keep_ids)
         with hold_lease(self.store.root, self.settings.policy.lease_seconds) as confirm:
-            pointer, current = read_pointer(self.store.root), None
+            pointer, current = self.store.checked_pointer(), None
             if pointer:
                 version = pointer["version"]
                 current = Build(
@@ -87,10 +94,13 @@ class Rebuild:
                 self.summary["fingerprint"] = current.tokenizer.fingerprint
                 if pointer["build_key"] == key:
                     return self._unchanged("the inputs and settings are unchanged")
+                if self.keep_ids and _is_only_upgraded(pointer["build_key"], current, plan, spec):
+                    self.store.point(version, pointer["versions"], key, confirm)
+                    return self._unchanged("the inputs and the size are unchanged")
                 if self.keep_ids:
                     recipe = replace(spec.recipe, extend=None, first_new_id=None)
                     spec = make_spec(recipe, current.tokenizer._vocabulary)
-            vocabulary, provenance = self._candidate(plan, spec)
+            vocabulary, provenance = self._candidate(engine, plan, spec)
             # Files that were only touched must neither add a version nor undo a rollback.
             if pointer and vocabulary.fingerprint in (
                 self.store.manifest(number)["fingerprint"]
@@ -118,20 +128,19 @@ class Rebuild:
         self.summary["status"] = "unchanged"
         log.info("%s: version %d stays current", reason, self.summary["version"])
 
-    def _candidate(self, plan: Plan, spec: VocabularySpec) -> tuple[Vocabulary, Provenance]:
+    def _candidate(
+        self, engine: Engine, plan: Plan, spec: VocabularySpec
+    ) -> tuple[Vocabulary, Provenance]:
         """A candidate that was refused is judged again, not trained again."""
-        key = build_key(plan.identity, spec)
+        key = build_key(plan, spec)
         with suppress(CnfmceError):
             vocabulary = load_vocabulary(self.store.refused)
             provenance = load_provenance(self.store.refused, vocabulary)
             if provenance.manifest.get("build_key") == key:
                 return vocabulary, provenance
-
-        from cnfmce._training.train import train_on_files
-
         resources, rounds = self.settings.resources, self.store.rounds
-        vocabulary, provenance = train_on_files(plan, spec, resources, rounds, self.spark)
-        return vocabulary, replace(provenance, manifest={**provenance.manifest, "build_key": key})
+        vocabulary, provenance = train_on_files(engine, plan, spec, resources, rounds)
+        return vocabulary, provenance.with_manifest(build_key=key)
 
     def _gate(
         self,
@@ -163,3 +172,16 @@ class Rebuild:
         self.summary |= {"status": "published", "version": number}
         self.summary["fingerprint"] = vocabulary.fingerprint
         log.info("version %d is now current", number)
+
+
+def _is_only_upgraded(old_key: str, current: Build, plan: Plan, spec: VocabularySpec) -> bool:
+    """Another release's key cannot be compared with ours, so the manifest is.
+
+    Otherwise `--keep-ids` would find no room for new tokens on the first night after an upgrade.
+    """
+    old_files = [source.get("files") for source in current.manifest["sources"]]
+    return (
+        not old_key.startswith(f"{__version__}:")
+        and spec.vocab_size == current.tokenizer.vocab_size
+        and old_files == describe_files(plan)
+    )

@@ -14,14 +14,15 @@ from cnfmce._vocabulary.folder import (
     Provenance,
     save_folder,
 )
-from cnfmce._vocabulary.loading import (
+from cnfmce._vocabulary.loading import load_vocabulary
+from cnfmce._vocabulary.model import Vocabulary
+from cnfmce._vocabulary.pointer import (
     STORE_FORMAT_VERSION,
     Pointer,
-    load_vocabulary,
+    damaged_pointer,
     read_pointer,
     version_folder,
 )
-from cnfmce._vocabulary.model import Vocabulary
 
 LAST_RUN_FILE = "last-run.json"
 _OWN_NAMES = {POINTER_FILE, LEASE_FILE, LAST_RUN_FILE, "versions", "refused", "runs", "lost+found"}
@@ -46,8 +47,22 @@ class Store:
         if foreign and not read_pointer(self.root):
             raise InputError(f"{self.root} is neither a version store nor empty: name another")
 
-    def pointer(self) -> Pointer:
+    def checked_pointer(self) -> Pointer | None:
+        """Versions are deleted on the pointer's word, so it must agree with the folders."""
         pointer = read_pointer(self.root)
+        if pointer is None:
+            return None
+        listed, present = pointer["versions"], self._whole_versions()
+        if missing := [number for number in listed if number not in present]:
+            raise damaged_pointer(self.root, f"it lists version {missing[0]}, which does not exist")
+        if listed != sorted(set(listed)):
+            raise damaged_pointer(self.root, "its versions are repeated or out of order")
+        if pointer["version"] not in listed:
+            raise damaged_pointer(self.root, f"it does not list version {pointer['version']}")
+        return pointer
+
+    def pointer(self) -> Pointer:
+        pointer = self.checked_pointer()
         if pointer is None:
             raise InputError(f"{self.root} is not a version store: `cnfmce rebuild` makes one")
         return pointer
@@ -69,24 +84,27 @@ class Store:
         self, vocabulary: Vocabulary, provenance: Provenance, key: str, keep: int, confirm: Confirm
     ) -> int:
         """Write a new version, point to it, and only then remove the oldest."""
-        pointer = read_pointer(self.root)
-        listed = pointer["versions"] if pointer else []
+        present = self._whole_versions()
         folders = [child.path for child in (self.root / "versions").children()]
-        numbers = {folder: int(folder.name) for folder in folders if folder.name.isdecimal()}
-        number = max([0, *listed, *numbers.values()]) + 1
+        number = 1 + max((int(f.name) for f in folders if f.name.isdecimal()), default=0)
+        has_pointer = self.checked_pointer() is not None
         confirm()
         save_folder(version_folder(self.root, number), vocabulary, provenance)
-        # Without a pointer, nothing tells a crashed run's folder from a version, so all are kept.
-        kept = [*listed, number][-keep:] if pointer else [*self._whole(numbers), number]
+        # A whole version that the pointer leaves out may be a crashed run's, or a slip of someone's
+        # editor. Nothing tells them apart, so it is kept until it is among the oldest.
+        kept = [*present, number][-keep:] if has_pointer else [*present, number]
         self.point(number, kept, key, confirm)
         for folder in folders:
-            if folder.name.endswith(".draft") or numbers.get(folder, number) not in kept:
+            is_old = folder.name.isdecimal() and int(folder.name) not in kept
+            if is_old or folder.name.endswith(".draft"):
                 folder.remove()
         return number
 
-    @staticmethod
-    def _whole(numbers: dict[StoragePath, int]) -> list[int]:
-        return sorted(n for folder, n in numbers.items() if (folder / VOCABULARY_FILE).exists())
+    def _whole_versions(self) -> list[int]:
+        folders = [child.path for child in (self.root / "versions").children()]
+        numbered = [folder for folder in folders if folder.name.isdecimal()]
+        whole = [f for f in numbered if {VOCABULARY_FILE, MANIFEST_FILE} <= _names_in(f)]
+        return sorted(int(folder.name) for folder in whole)
 
     def versions(self) -> list[dict[str, Any]]:
         pointer = self.pointer()
@@ -118,3 +136,7 @@ class Store:
             (self.root / LAST_RUN_FILE).write(json_bytes(summary))
             for old in runs.children()[:-_RUNS_KEPT]:
                 old.path.remove()
+
+
+def _names_in(folder: StoragePath) -> set[str]:
+    return {child.path.name for child in folder.children()}

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._training.ranking import highest
 
 MIN_COUNT = 2
 
@@ -54,11 +55,7 @@ class Candidates:
         """The first `size` in rank. Only those that tie for the last place need sorting."""
         if len(self) <= size:
             return self
-        merits = self._merits()
-        last = np.partition(merits, len(self) - size)[len(self) - size]
-        chosen, tied = merits > last, np.flatnonzero(merits == last)
-        chosen[tied[self.take(tied)._order()[: size - chosen.sum()]]] = True
-        return self.take(chosen)
+        return self.take(highest(self._merits(), size, lambda tied: tied[self.take(tied)._order()]))
 
     def entry_count(self, size: int, shortest: int) -> int:
         """The count below which no candidate of `shortest` bytes or more can join this top."""

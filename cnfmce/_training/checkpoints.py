@@ -10,7 +10,7 @@ import numpy as np
 
 from cnfmce._base.files import StoragePath
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Engine
+from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
 _STAGES = ("counts", "usage")
@@ -20,19 +20,19 @@ _STAGES = ("counts", "usage")
 class Checkpoints:
     """One file for each stage, which appears whole. It is used only under the same `key`."""
 
-    engine: Engine
     folder: StoragePath | None = None
     key: str = ""
 
-    def save(self, stage: str, arrays: Tables, report: Any) -> None:
+    def save(self, stage: str, corpus: Corpus, arrays: Tables, report: Any) -> None:
         if self.folder is None:
             return
-        source_stats = [stats.to_json() for stats in self.engine.source_stats]
-        note = json.dumps({"key": self.key, "report": report, "source_stats": source_stats})
+        statistics = [stats.to_json() for stats in corpus.source_stats]
+        note = json.dumps({"key": self.key, "report": report, "statistics": statistics})
         with (self.folder / f"{stage}.npz").create() as file:
             np.savez(file, *arrays, note=np.frombuffer(note.encode(), np.uint8))
 
-    def load(self, stage: str) -> tuple[Tables, Any] | None:
+    def load(self, stage: str, corpus: Corpus) -> tuple[Tables, Any] | None:
+        """The arrays and the report. The corpus gets back the statistics that it had then."""
         if self.folder is None or not (self.folder / f"{stage}.npz").exists():
             return None
         try:
@@ -43,9 +43,7 @@ class Checkpoints:
             arrays = [saved[f"arr_{number}"] for number in range(len(saved) - 1)]
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
             return None  # a damaged stage is done again
-        self.engine.source_stats = [
-            ReadStatistics.from_json(values) for values in note["source_stats"]
-        ]
+        corpus.source_stats = [ReadStatistics.from_json(values) for values in note["statistics"]]
         return arrays, note["report"]
 
 

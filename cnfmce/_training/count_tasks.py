@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
-from cnfmce._engines.protocol import compress, decompress
 from cnfmce._kernels import KeyTable, Sketch, SpanFinder, SpanSink, Tally
 from cnfmce._mce.units import units_for
 from cnfmce._training.candidates import Candidates
@@ -70,14 +69,14 @@ class Bucket:
 
     def tally(
         self, gate: Callable[[], Bytes], shards: int, batches: Iterator[Batch]
-    ) -> Iterator[tuple[int, bytes]]:
+    ) -> Iterator[tuple[int, Bytes]]:
         """Exact counts of the candidates that pass the gate, as blobs for the reducers."""
         with Spool() as spool:
 
             def spill(buffers: list[Bytes]) -> None:
                 for number, buffer in enumerate(buffers):
                     if len(buffer):
-                        spool.add((number // _BLOBS_IN_A_SHARD, compress(buffer)))
+                        spool.add((number // _BLOBS_IN_A_SHARD, buffer))
 
             tally = Tally(gate(), shards * _BLOBS_IN_A_SHARD, self.rules.table_bytes, spill)
             for _ in self.find(tally, batches):
@@ -86,7 +85,7 @@ class Bucket:
             yield from spool.drain()
 
 
-def merge_counts(rules: Rules, min_count: int, _: int, blobs: Iterator[bytes]) -> Candidates:
+def merge_counts(rules: Rules, min_count: int, blobs: Iterator[Bytes]) -> Candidates:
     """The top of one shard. If its keys outgrow the budget, they are merged a part at a time."""
     top = Candidates.none()
     with Spool() as spool:
@@ -97,7 +96,7 @@ def merge_counts(rules: Rules, min_count: int, _: int, blobs: Iterator[bytes]) -
             part, parts = pending.pop()
             table = KeyTable()
             for blob in spool:
-                table.merge(decompress(blob), part, parts)
+                table.merge(blob, part, parts)
                 if table.nbytes > max(rules.table_bytes, 1 << 16):
                     pending += [(part, 2 * parts), (part + parts, 2 * parts)]
                     break

@@ -1,31 +1,17 @@
 """What is fixed before training: the tokens that already have ids, and the room after them."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
-from cnfmce._base.strings import Integers, Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._kernels import MAX_TOKEN_BYTES
-from cnfmce._training.candidates import Candidates
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import END_OF_TEXT, Slots, Vocabulary
 
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
-
-
-@dataclass(frozen=True)
-class RawVocabulary:
-    """The spec's tokens, then the forced ones, then candidates by rank. Only those can drop."""
-
-    tokens: Strings
-    counts: Integers
-    first_forced: int
-    first_candidate: int
 
 
 @dataclass(frozen=True)
@@ -50,27 +36,6 @@ class VocabularySpec:
         """Enough candidates to leave `raw_size` once those that are tokens already are gone."""
         present = int(np.count_nonzero(self.base.tokens.lengths[self.base.encodable] > 1))
         return max(self.raw_size + present + len(self.forced), 1)
-
-    def raw_vocabulary(self, ranked: Candidates) -> RawVocabulary:
-        missing = [bytes([byte]) for byte in self.base.missing_bytes]
-        old = Strings.join([self.base.tokens.take(self.base.encodable), Strings.of(missing)])
-        fixed = Strings.join([old, Strings.of(self.forced)])
-        places = pc.index_in(ranked.keys.to_arrow(), fixed.to_arrow()).fill_null(-1).to_numpy()
-        counts = np.zeros(len(fixed), np.int64)
-        counts[places[places >= 0]] = ranked.counts[places >= 0]
-        allowed = places < 0
-        for pattern in map(re.compile, self.recipe.ban):
-            texts = (key.decode(errors="replace") for key in ranked.keys)
-            allowed &= np.fromiter((not pattern.search(text) for text in texts), bool, len(ranked))
-        new = ranked.take(np.flatnonzero(allowed)[: self.raw_size])
-        tokens = Strings.join([fixed, new.keys])
-        return RawVocabulary(tokens, np.concatenate([counts, new.counts]), len(old), len(fixed))
-
-    def vocabulary(self, learned: Strings) -> Vocabulary:
-        base = self.base
-        kinds = np.concatenate([base.kinds, np.zeros(len(learned), np.uint8)])
-        tokens = Strings.join([base.tokens, learned])
-        return Vocabulary(tokens, kinds, *base.rules, base.end_token)
 
 
 def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:

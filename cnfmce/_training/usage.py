@@ -1,5 +1,7 @@
 """The one pass that encodes the corpus with the raw vocabulary, and sums each token's uses."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -9,33 +11,51 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
-from cnfmce._engines.protocol import Engine
+from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import add_usage
 from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables
+from cnfmce._training.checkpoints import Checkpoints
+from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.sums import sum_counters
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = 3  # uses, damped uses and documents; the kernel needs one more for scratch
 
 
 class Usage(NamedTuple):
-    """By raw id. The first two are times the weight of each document's source."""
+    """The arrays are by raw id. The first two are times the weight of each document's source."""
 
     uses: Integers
     damped_uses: Integers
     documents: Integers
+    corpus_documents: int
+    seconds: float
 
 
-def measure_usage(engine: Engine, tables: Tables, rules: EncodingRules, size: int) -> Usage:
-    count = partial(_count_uses, engine.share_tables(tables), rules, size)
-    totals = sum_counters(engine, "encoding with the raw vocabulary", count, 3 * size, np.uint64)
-    return Usage(*totals.view(np.int64).reshape(3, size))
+def measure_usage(corpus: Corpus, raw: RawVocabulary, checkpoints: Checkpoints) -> Usage:
+    if saved := checkpoints.load("usage", corpus):
+        log.info("resuming after the usage pass")
+        (totals,), seconds = saved
+    else:
+        size, tables = len(raw.tokens), corpus.engine.share_tables(raw.tables)
+        started = time.monotonic()
+        count = partial(_count_uses, tables, raw.rules, size)
+        title = "encoding with the raw vocabulary"
+        totals = sum_counters(corpus, title, count, _COLUMNS * size, np.uint64)
+        seconds = round(time.monotonic() - started, 2)
+        checkpoints.save("usage", corpus, [totals], seconds)
+    uses, damped_uses, documents = totals.view(np.int64).reshape(_COLUMNS, -1)
+    corpus_documents = sum(stats.parts for stats in corpus.source_stats)
+    return Usage(uses, damped_uses, documents, corpus_documents, seconds)
 
 
 def _count_uses(
     tables: Callable[[], Tables], rules: EncodingRules, size: int, batches: Iterator[Batch]
 ) -> NDArray[np.uint64]:
     encoder = MinCostEncoder(tables(), rules)
-    table = np.zeros((size, 4), np.uint64)
-    for documents, weight in batches:
-        ids, offsets = encoder.encode_documents(documents)
-        add_usage(ids.take_array(), offsets, weight, table)
-    del encoder
-    return table.T[:3].ravel()
+    table = np.zeros((size, _COLUMNS + 1), np.uint64)
+    for batch in batches:
+        ids, offsets = encoder.encode_documents(batch.documents)
+        add_usage(ids.take_array(), offsets, batch.weight, table)
+    return table.T[:_COLUMNS].ravel()

@@ -1,7 +1,7 @@
 """The vocabulary folder: the file for machines, a listing for people, and a manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,9 @@ class Provenance:
 
     manifest: Mapping[str, Any] = field(default_factory=dict)
     figures: Integers | None = None  # a row for each id, a column for each of FIGURES
+
+    def with_manifest(self, **entries: Any) -> "Provenance":
+        return replace(self, manifest={**self.manifest, **entries})
 
 
 def check_writable(folder: StoragePath, *, overwrite: bool) -> None:

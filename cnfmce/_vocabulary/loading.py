@@ -2,31 +2,21 @@
 
 import re
 from collections.abc import Callable
-from typing import TypedDict, cast
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
-from cnfmce._vocabulary.folder import POINTER_FILE, VOCABULARY_FILE
+from cnfmce._vocabulary.folder import VOCABULARY_FILE
 from cnfmce._vocabulary.foreign import parse_sentencepiece, parse_tiktoken, parse_tokenizer_json
 from cnfmce._vocabulary.model import SpecialTokens, Vocabulary
+from cnfmce._vocabulary.pointer import read_pointer, version_folder
 
-STORE_FORMAT_VERSION = 1
 _PARSERS: dict[str, Callable[[bytes], Vocabulary]] = {
     "cnfmce": parse_vocabulary,
     "tiktoken": parse_tiktoken,
     "json": parse_tokenizer_json,
     "model": parse_sentencepiece,
 }
-
-
-class Pointer(TypedDict):
-    """The one file of a version store that changes. Writing it is what publishes a version."""
-
-    format_version: int
-    version: int  # the current one
-    versions: list[int]  # all that are kept
-    build_key: str  # of the inputs and settings that were last built and accepted
 
 
 def load_vocabulary(
@@ -81,27 +71,3 @@ def find_file(where: StoragePath, version: int | None = None) -> StoragePath:
         if (where / name).exists():
             return where / name
     raise InputError(f"{where} holds no vocabulary: it has no {VOCABULARY_FILE}")
-
-
-def version_folder(store: StoragePath, number: int) -> StoragePath:
-    return store / "versions" / f"{number:06d}"
-
-
-def read_pointer(store: StoragePath) -> Pointer | None:
-    file = store / POINTER_FILE
-    if not file.exists():
-        return None
-    try:
-        pointer = file.read_json()
-    except (
-        InputError
-    ):  # an object store gives size and bytes in two requests; it may change between
-        pointer = file.read_json()
-    fields = pointer if isinstance(pointer, dict) else {}
-    if isinstance(found := fields.get("format_version"), int) and found > STORE_FORMAT_VERSION:
-        raise InputError(f"{store} has the newer store format {found}: upgrade cnfmce")
-    kinds = {"format_version": int, "version": int, "versions": list, "build_key": str}
-    for name, kind in kinds.items():
-        if not isinstance(fields.get(name), kind):
-            raise InputError(f"{file} is damaged: `{name}` is missing or of the wrong type")
-    return cast(Pointer, pointer)

@@ -1,18 +1,21 @@
 """train, encode and decode as commands, and the settings behind them."""
 
 import json
+import os
 import re
+import resource
 import subprocess
+import zipfile
 
 import pytest
-from support import CNFMCE, ROOT
+from support import CNFMCE
 
+import cnfmce
 from cnfmce import Tokenizer
-from cnfmce._base.settings import make_settings
 
 
-def test_train_writes_a_folder_and_a_plain_log(spark, cli, corpus, tok, tmp_path):
-    done = cli("train", corpus, "--output", tmp_path / "v", "--vocab-size", 1000)
+def test_train_writes_a_folder_and_a_plain_log(cli, corpus, tok, tmp_path):
+    done = cli("train", corpus, "--output", tmp_path / "v", "--vocab-size", 1000, "--no-spark")
     assert tok.fingerprint in done.out
     assert Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
     assert [path.name for path in tmp_path.iterdir()] == ["v"]
@@ -21,7 +24,7 @@ def test_train_writes_a_folder_and_a_plain_log(spark, cli, corpus, tok, tmp_path
     )
     manifest = json.loads((tmp_path / "v/manifest.json").read_text())
     assert manifest["settings"]["filter"] == "savings"
-    assert manifest["versions"]["spark"] == spark.version
+    assert manifest["versions"]["cnfmce"] == cnfmce.__version__
     assert (manifest["sources"][0]["documents"], len(manifest["sources"][0]["files"])) == (180, 3)
     assert {"threshold", "candidates", "seconds"} <= set(manifest["rounds"][0])
     listing = (tmp_path / "v/tokens.tsv").read_text().splitlines()
@@ -67,17 +70,6 @@ def test_an_output_that_cannot_be_used_stops_before_spark(no_spark, cli, corpus,
     assert "is a file" in cli(*train, vocab / "tokens.tsv/v", status=2).err
 
 
-def test_flags_override_the_settings_file():
-    paper = ROOT / "conf/paper.toml"
-    assert make_settings(paper).recipe.filter == "usage"
-    assert make_settings(paper, filter="savings").recipe.filter == "savings"
-
-
-@pytest.mark.parametrize("file", sorted(ROOT.glob("conf/*.toml")), ids=lambda file: file.name)
-def test_the_shipped_settings_load(file):
-    assert make_settings(file).recipe.vocab_size >= 32_768
-
-
 def test_encode_and_decode_through_pipes(vocab, tok):
     data = b"of the \xff\r\n<|endoftext|>" * 9000
     ids = subprocess.check_output([*CNFMCE, "encode", vocab], input=data)
@@ -100,7 +92,34 @@ def test_decode_refuses_bad_ids(cli, vocab, tmp_path, ids, message):
     assert done.data == b""
 
 
-def test_the_demo(spark, cli, tmp_path):
-    done = cli("demo", "--output", tmp_path / "demo")
+def test_the_demo(cli, tmp_path):
+    done = cli("demo", "--output", tmp_path / "demo", "--no-spark")
     assert float(re.search(r"([\d.]+) bytes per token", done.out)[1]) > 4
     assert Tokenizer.load(tmp_path / "demo").vocab_size == 16_384
+
+
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+@pytest.mark.parametrize("command", ["decode", "encode", "scan"])
+def test_output_that_is_cut_short_is_an_error(vocab, tmp_path, command, unbuffered):
+    (tmp_path / "in.txt").write_text("97 " * 3000)
+    arguments = ["scan", "--dump"] if command == "scan" else [command, vocab]
+    with (tmp_path / "out").open("wb") as output:
+        done = subprocess.run(
+            [*CNFMCE, *arguments, tmp_path / "in.txt"],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        )
+    assert done.returncode == 1
+    assert done.stderr.decode().endswith("Z error: File too large\n")
+
+
+def test_a_bundle_never_replaces_another_archive(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "corpus.zip", "w") as archive:
+        archive.writestr("a.txt", "text")
+    bundle = ["bundle", "--no-libraries", "--overwrite", "--output"]
+    assert "not a bundle" in cli(*bundle, tmp_path / "corpus.zip", status=2).err
+    assert zipfile.ZipFile(tmp_path / "corpus.zip").namelist() == ["a.txt"]
+    cli(*bundle, tmp_path / "ours.zip")
+    cli(*bundle, tmp_path / "ours.zip")

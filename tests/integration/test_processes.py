@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import venv
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +14,9 @@ from pathlib import Path
 import psutil
 import pyspark
 import pytest
-from support import CNFMCE, ROOT, wait_for
+from support import CNFMCE, ROOT, contents_of, prose, wait_for, write_jsonl
 
+import cnfmce
 from cnfmce import Tokenizer
 from cnfmce._base.files import as_path
 
@@ -84,6 +86,44 @@ def test_ctrl_c_then_a_killed_driver_then_resuming(corpus, tok, tmp_path):
     assert Tokenizer.load(output).fingerprint == tok.fingerprint
 
 
+@pytest.mark.parametrize("delay", [0, 0.7, 2])
+def test_sigterm_while_spark_starts_leaves_no_process(corpus, tmp_path, delay):
+    command = [*CNFMCE, "train", corpus, "--output", tmp_path / "v", "--vocab-size", 1000]
+    with running(command, tmp_path / "log") as driver:
+        wait_for(driver.children)
+        time.sleep(delay)
+        started = driver.children(recursive=True)
+        driver.terminate()
+        assert driver.wait(60) == 1
+        wait_for(lambda: not any(map(is_alive, started)), 5)
+    assert "interrupted" in (tmp_path / "log").read_text().splitlines()[-1]
+
+
+def test_tokenize_killed_after_five_of_eight_shards(vocab, tmp_path):
+    for number in range(8):
+        write_jsonl(tmp_path / f"in/{number}.jsonl", prose(5, seed=number))
+    tokenize = ["tokenize", vocab, tmp_path / "in", "--format", "datatrove", "--partitions", 8]
+    tokenize = list(map(str, [*tokenize, "--output", tmp_path / "out"]))
+    killed_at_the_sixth = """
+import os, sys
+from cnfmce._cli import main
+def watch(event, details):
+    if event == "os.rename" and details[1].endswith("tokens-00005.ds.index"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+main([*sys.argv[1:], "--no-spark", "--master", "local[1]"])
+"""
+    assert subprocess.run([sys.executable, "-c", killed_at_the_sixth, *tokenize]).returncode == -9
+    finished = {file: file.stat().st_ino for file in tmp_path.glob("out/tokens-0000[0-4].*")}
+    assert len(finished) == 15
+    subprocess.run([*CNFMCE, *tokenize], check=True)  # Spark takes over from threads
+    assert finished == {file: file.stat().st_ino for file in finished}
+    cnfmce.tokenize(
+        vocab, tmp_path / "in", tmp_path / "unbroken", "datatrove", partitions=8, spark=False
+    )
+    assert contents_of(tmp_path / "out") == contents_of(tmp_path / "unbroken")
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -131,6 +171,7 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
         "--conf", "spark.ui.enabled=false",
         "--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
         ROOT / "jobs/train.py", corpus, "--output", tmp_path / "v", "--vocab-size", 1000,
+        "--partitions", 3,
     ]  # fmt: skip
     log = tmp_path / "submit.log"
     with running(command, log, SPARK_HOME=str(SPARK_BIN.parent)) as driver:

@@ -1,18 +1,18 @@
 """Training on real Spark, in this process."""
 
 import json
-import logging
 import os
 import random
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import die_once, prose, train_in_process, write_jsonl
+from support import contents_of, die_once, prose, write_jsonl
 
 import cnfmce
 from cnfmce._engines.spark import engine
-from cnfmce._training import stages as pipeline
+from cnfmce._engines.spark.corpus import SparkCorpus
 
 DOCUMENTS = [text for number in range(3) for text in prose(60, seed=number)]
 QUICK = {"buckets": [64], "vocab_size": 1000}
@@ -45,55 +45,23 @@ def test_the_column_function(spark, tok):
     assert [row[0] for row in rows] == [None if t is None else tok.encode(t) for t in texts]
 
 
-def test_a_mixture_is_weighted_and_accounted_for(spark, corpus, tmp_path):
-    unlike = prose(50, letters="xyz")
-    sources = [{"name": "rare", "paths": write_jsonl(tmp_path / "b.jsonl", unlike), "weight": 5}]
-    mixed = cnfmce.train(corpus, sources=sources, **QUICK)
-    expected = train_in_process(unlike + DOCUMENTS, [5] * 50 + [1] * 180, vocab_size=1000)
-    assert mixed.fingerprint == expected.fingerprint
-    gave = [(s["name"], s["weight"], s["documents"]) for s in mixed._provenance.manifest["sources"]]
-    assert gave == [("rare", 5, 50), ("input", 1, 180)]
-
-
 def test_a_worker_that_is_killed_mid_round_changes_nothing(
     spark, corpus, tok, tmp_path, monkeypatch
 ):
     wrap = die_once(str(tmp_path / "died"))
 
-    def map_splits(*arguments):
+    def read_splits(*arguments):
         from cnfmce._engines.spark.engine import (
-            _map_splits,  # the real one, since this runs in a worker
+            _read_splits,  # the real one, since this runs in a worker
         )
 
-        return wrap(_map_splits(*arguments))
+        return wrap(_read_splits(*arguments))
 
-    monkeypatch.setattr(engine, "_map_splits", map_splits)
+    monkeypatch.setattr(engine, "_read_splits", read_splits)
     trained = cnfmce.train(corpus, **QUICK)
     assert (tmp_path / "died").exists()
     assert trained.fingerprint == tok.fingerprint
     assert trained._provenance.manifest["sources"][0]["documents"] == 180
-
-
-@pytest.mark.parametrize("change", [None, "input", "setting"])
-def test_finished_rounds_are_reused_only_for_the_same_job(
-    spark, tmp_path, monkeypatch, caplog, change
-):
-    caplog.set_level(logging.INFO, "cnfmce")
-    documents, settings = DOCUMENTS, {"buckets": [64], "vocab_size": 1000}
-    file = write_jsonl(tmp_path / "a.jsonl", documents)
-    with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "measure_usage", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            cnfmce.train(file, output=tmp_path / "v", **settings)
-    assert not (tmp_path / "v").exists()
-    if change == "input":  # the same size and time
-        times, documents = file.stat(), [*documents[:-1], documents[-1].replace(" ", "x")]
-        os.utime(write_jsonl(file, documents), ns=(times.st_atime_ns, times.st_mtime_ns))
-    settings["cross_lines"] = change != "setting"
-    trained = cnfmce.train(file, output=tmp_path / "v", **settings)
-    assert ("resuming after round 1" in caplog.text) == (change is None)
-    assert trained.fingerprint == train_in_process(documents, **settings).fingerprint
-    assert json.loads((tmp_path / "v/manifest.json").read_text())["sources"][0]["documents"] == 180
 
 
 def test_bad_input_that_only_a_task_meets_is_a_clear_error(spark, cli, tmp_path, monkeypatch):
@@ -114,8 +82,68 @@ def test_a_full_disk_is_a_clear_error(spark, cli, corpus, tmp_path, monkeypatch)
             disk.write(b"x")
 
     train = ["train", corpus, "--output", tmp_path / "v", "--vocab-size", 300]
-    for where in ("cnfmce._engines.spark.engine._map_splits", "os.fsync"):
+    for where in ("cnfmce._engines.spark.engine._read_splits", "os.fsync"):
         with monkeypatch.context() as patch:
             patch.setattr(where, fill)
             assert "disk is full" in cli(*train, status=1).err.splitlines()[-1]
     assert not (tmp_path / "v").exists()
+
+
+def test_an_iterator_on_spark(spark, tok, monkeypatch):
+    monkeypatch.setattr("cnfmce._corpus.in_memory.BATCH_BYTES", 40_000)
+    trained = cnfmce.train_from_iterator(iter(DOCUMENTS), spark=spark, partitions=2, **QUICK)
+    assert trained.fingerprint == tok.fingerprint
+    assert trained._provenance.manifest["versions"]["spark"] == spark.version
+
+
+def cached_rdds(spark):
+    return len(spark.sparkContext._jsc.getPersistentRDDs())
+
+
+def test_files_are_read_once_and_the_cache_is_freed(spark, corpus, tok, tmp_path, monkeypatch):
+    folder, real = shutil.copytree(corpus, tmp_path / "in"), SparkCorpus._run
+
+    def run_and_lose_the_files(*arguments):
+        result = real(*arguments)
+        assert cached_rdds(spark) == 1
+        shutil.rmtree(folder, ignore_errors=True)
+        return result
+
+    monkeypatch.setattr(SparkCorpus, "_run", run_and_lose_the_files)
+    assert cnfmce.train(folder, **QUICK).fingerprint == tok.fingerprint
+    assert cached_rdds(spark) == 0
+
+
+def test_a_lost_part_is_read_again_and_must_not_have_changed(spark, tmp_path, monkeypatch):
+    file, real = write_jsonl(tmp_path / "a.jsonl", DOCUMENTS), SparkCorpus._run
+
+    def run_and_lose_the_cache(corpus, *arguments):
+        result = real(corpus, *arguments)
+        corpus._records.unpersist(blocking=True)
+        write_jsonl(file, DOCUMENTS[1:])
+        return result
+
+    monkeypatch.setattr(SparkCorpus, "_run", run_and_lose_the_cache)
+    with pytest.raises(cnfmce.CnfmceError, match="changed"):
+        cnfmce.train(file, **QUICK)
+
+
+def test_shards_are_those_of_threads_even_if_a_task_is_killed(
+    spark, tok, corpus, tmp_path, monkeypatch
+):
+    options = {"format": "megatron", "partitions": 3}
+    cnfmce.tokenize(tok, corpus, tmp_path / "threads", spark=False, **options)
+    wrap = die_once(str(tmp_path / "died"))
+
+    def call(writer, task):
+        from unittest.mock import patch
+
+        from cnfmce._shards import tokenize
+
+        with patch.object(tokenize, "until_stopped", wrap):
+            return writer(task)
+
+    monkeypatch.setattr(engine, "_call", call)
+    cnfmce.tokenize(tok, corpus, tmp_path / "spark", **options)
+    assert (tmp_path / "died").exists()
+    assert contents_of(tmp_path / "spark") == contents_of(tmp_path / "threads")

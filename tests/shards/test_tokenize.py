@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from reference import BYTES
-from support import die_once, prose, write_jsonl
+from support import ROOT, prose, write_jsonl
 
+import cnfmce
 from cnfmce import InputError, Tokenizer
-from cnfmce._shards import tokenize as tokenizing
 from cnfmce._shards.formats import dtype_for
 
 DOCUMENTS = [*prose(40), "it spells <|endoftext|> out", "long line\r\n" * 120_000]
@@ -52,6 +52,19 @@ def read_datatrove(folder, _):
 
 def read_nanogpt(folder, eos):
     ids = np.concatenate([np.memmap(f, np.uint16, "r") for f in sorted(folder.glob("*.bin"))])
+    return cut_after(eos, ids)
+
+
+def read_llmc(folder, eos):
+    shards = []
+    for file in sorted(folder.glob("*.bin")):
+        header = np.fromfile(file, "<i4", 256)
+        shards.append(np.fromfile(file, "<u2", offset=1024))
+        assert header.tolist() == [20240520, 1, len(shards[-1]), *[0] * 253]
+    return cut_after(eos, np.concatenate(shards))
+
+
+def cut_after(eos, ids):
     return [part.tolist() for part in np.split(ids, np.flatnonzero(ids == eos) + 1)[:-1]]
 
 
@@ -65,12 +78,13 @@ def read_nanogpt(folder, eos):
         (read_datatrove, 65_536),
         (read_datatrove, 65_537),
         (read_nanogpt, 65_536),
+        (read_llmc, 65_536),
     ],
 )
-def test_every_document_once_whole_with_one_end(spark, cli, texts, tmp_path, read, size):
+def test_every_document_once_whole_with_one_end(cli, texts, tmp_path, read, size):
     tok = Tokenizer.from_tokens([*BYTES, b" of the"], special_tokens={"<|endoftext|>": size - 1})
     tok.save(tmp_path / "v")
-    options = ["--format", read.__name__.removeprefix("read_"), "--partitions", 20]
+    options = ["--format", read.__name__.removeprefix("read_"), "--partitions", 20, "--no-spark"]
     cli("tokenize", tmp_path / "v", texts, "--output", tmp_path / "out", *options)
     expected = [[*tok.encode(text), size - 1] for text in DOCUMENTS]
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
@@ -89,39 +103,21 @@ def test_the_dtype_at_each_limit():
         dtype_for("nanogpt", 65_537)
 
 
-def test_a_killed_task_leaves_the_same_output(spark, cli, vocab, texts, tmp_path, monkeypatch):
-    def tokenize(name):
-        cli("tokenize", vocab, texts, "--output", tmp_path / name, "--format", "megatron")
-        return {file.name: file.read_bytes() for file in (tmp_path / name).iterdir()}
-
-    expected, wrap = tokenize("first"), die_once(str(tmp_path / "died"))
-
-    def write_shard(*arguments):
-        from unittest.mock import patch
-
-        from cnfmce._shards import tokenize as real
-
-        read = real.read_splits
-        with patch.object(real, "read_splits", lambda *a, **k: wrap(read(*a, **k))):
-            return real._write_shard(*arguments)
-
-    monkeypatch.setattr(tokenizing, "_write_shard", write_shard)
-    assert tokenize("second") == expected
-    assert (tmp_path / "died").exists()
-
-
-def test_overwriting_leaves_no_old_shard(spark, cli, vocab, texts, tmp_path):
-    command = ["tokenize", vocab, texts, "--output", tmp_path]
+def test_overwriting_leaves_no_old_shard(cli, vocab, texts, tmp_path):
+    command = ["tokenize", vocab, texts, "--output", tmp_path, "--no-spark"]
     cli(*command, "--format", "datatrove", "--partitions", 20)
     assert "--overwrite" in cli(*command, status=2).err
     cli(*command, "--overwrite")
     assert sorted(f.name for f in tmp_path.iterdir()) == ["manifest.json", "tokens-00000.parquet"]
 
 
-def test_a_byte_without_a_token_leaves_no_shard(spark, cli, tmp_path):
+def test_a_byte_without_a_token_leaves_no_shard(cli, tmp_path):
     Tokenizer.from_tokens(BYTES[1:], special_tokens=["<|endoftext|>"]).save(tmp_path / "v")
     text = write_jsonl(tmp_path / "a.jsonl", ["fine", "a\0b"])
-    assert "0x00" in cli("tokenize", tmp_path / "v", text, "-o", tmp_path / "out", status=2).err
+    assert (
+        "0x00"
+        in cli("tokenize", tmp_path / "v", text, "-o", tmp_path / "out", "--no-spark", status=2).err
+    )
     assert not list(tmp_path.glob("out/*"))
 
 
@@ -131,8 +127,39 @@ def test_refusals_come_before_spark(no_spark, cli, vocab, texts, tmp_path):
         ([tmp_path / "bare", texts, "-o", tmp_path / "out"], "no end-of-text"),
         ([vocab, texts, "-o", tmp_path / "out", "--eos-token", "<x>"], "unknown special"),
         ([vocab, texts, "-o", tmp_path / "out", "--format", "npy"], "megatron"),
+        ([vocab, texts, "-o", tmp_path / "out", "--bos-token", "<x>"], "unknown special"),
+        ([vocab, texts, "-o", tmp_path / "out", "--dropout", 1.5], "from 0 to 1"),
+        ([vocab, texts, "-o", tmp_path / "out", "--tokenizer-name", "a"], "only the datatrove"),
         ([vocab, texts, "-o", texts, "--overwrite"], "holds input files"),
         ([vocab, texts, "-o", vocab, "--overwrite"], "another kind"),
     ]:
         assert message in cli("tokenize", *arguments, status=2).err
     assert not (tmp_path / "out").exists()
+
+
+def test_chat_markers_and_a_first_token(tmp_path):
+    tok = Tokenizer.from_tokens(BYTES, special_tokens=["<|endoftext|>", "<s>", "<|user|>"])
+    text = write_jsonl(tmp_path / "a.jsonl", ["<|user|>a", "b"])
+    options = {"bos_token": "<s>", "allow_special": True, "spark": False}
+    manifest = cnfmce.tokenize(tok, text, tmp_path / "out", **options)
+    assert read_parquet(tmp_path / "out", 256) == [[257, 258, 97, 256], [257, 98, 256]]
+    assert manifest == json.loads((tmp_path / "out/manifest.json").read_text())
+
+
+def test_dropout_depends_on_the_seed_and_not_on_partitions(tok, texts, tmp_path):
+    for partitions in (1, 5):
+        folder = tmp_path / str(partitions)
+        cnfmce.tokenize(tok, texts, folder, dropout=0.3, seed=4, partitions=partitions, spark=False)
+        documents = [ids[:-1] for ids in read_parquet(folder, 256)]
+        assert documents == tok.encode_batch(DOCUMENTS, dropout=0.3, seed=4)
+    assert documents != tok.encode_batch(DOCUMENTS)
+
+
+def test_nanotron_can_load_the_tokenizer_that_a_shard_names(tok, texts, tmp_path):
+    from transformers import AutoTokenizer
+
+    name = str(ROOT / "tests/fixtures/huggingface-portable-1")
+    cnfmce.tokenize(name, texts, tmp_path, "datatrove", tokenizer_name=name, spark=False)
+    named, _ = (tmp_path / "tokens-00000.ds.metadata").read_text().split("\n")[0].split("|")
+    first = read_datatrove(tmp_path, 256)[0]
+    assert AutoTokenizer.from_pretrained(named).decode(first) == DOCUMENTS[0] + "<|endoftext|>"

@@ -1,82 +1,28 @@
 """Scheduled rebuilds and their store."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
-from itertools import count
 
 import pytest
+from nightly import Nightly, live_through_three_versions, meet_another_run
 from support import ROOT, prose, tokens_of, write_jsonl
 
-from cnfmce import CnfmceError, InputError, Tokenizer
-from cnfmce._base.files import as_path
-from cnfmce._cli import main
-from cnfmce._store import gate, lease
-
-
-class Nightly:
-    def __init__(self, cli, folder, store):
-        self.cli, self.folder, self.store = cli, folder, store
-        self.corpus = write_jsonl(folder / "corpus.jsonl", prose(60))
-        (folder / "quick.toml").write_text("buckets = [64]\nvocab_size = 600\ntolerance = 0.05")
-        self.heldout = write_jsonl(folder / "heldout.jsonl", prose(20, seed=99))
-
-    def arguments(self, *options):
-        paths = ["--store", self.store, "--heldout", self.heldout]
-        return ["rebuild", self.corpus, *paths, "--config", self.folder / "quick.toml", *options]
-
-    def __call__(self, *options, status=0):
-        return json.loads(self.cli(*self.arguments(*options), status=status).out)
-
-    def grow(self, seed):
-        write_jsonl(self.corpus, prose(60) + prose(20, seed=seed))
-
-    def versions(self):
-        rows = json.loads(self.cli("versions", "--store", self.store, "--json").out)
-        return [(row["version"], row["current"]) for row in rows]
+import cnfmce
+from cnfmce import CnfmceError, Tokenizer
+from cnfmce._store import gate
 
 
 @pytest.fixture
-def nightly(spark, cli, tmp_path):
+def nightly(cli, tmp_path):
     return Nightly(cli, tmp_path, tmp_path / "store")
 
 
-@pytest.mark.parametrize("where", ["disk", "s3"])
-def test_the_life_of_a_store(nightly, cli, request, monkeypatch, where):
-    if where == "s3":
-        nightly.store = request.getfixturevalue("bucket") + "/store"
-    first = nightly()
-    assert (first["status"], first["version"]) == ("published", 1)
-    with monkeypatch.context() as patch:
-        patch.setattr("cnfmce._training.train.train_on_files", None)
-        assert nightly()["status"] == "unchanged"
+def test_the_life_of_a_store(nightly, monkeypatch):
+    live_through_three_versions(nightly, monkeypatch)
 
-    nightly.grow(1)
-    second = nightly()
-    assert (
-        Tokenizer.load(nightly.store).fingerprint == second["fingerprint"] != first["fingerprint"]
-    )
-    assert Tokenizer.load(nightly.store, version=1).fingerprint == first["fingerprint"]
-    assert "renumbered" in cli("diff", f"{nightly.store}@1", nightly.store).out
 
-    cli("rollback", "--store", nightly.store)
-    assert nightly()["status"] == "unchanged"
-    nightly.grow(1)  # written again, with the same text
-    assert nightly()["status"] == "unchanged"
-    assert nightly.versions() == [(1, True), (2, False)]
-    assert "no version before 1" in cli("rollback", "--store", nightly.store, status=2).err
-
-    nightly.grow(2)
-    last = nightly("--keep", 1)
-    assert nightly.versions() == [(3, True)]
-    assert len((as_path(nightly.store) / "versions").children()) == 1
-    assert (as_path(nightly.store) / "last-run.json").read_json() == last
-    with pytest.raises(InputError, match="no version 1"):
-        Tokenizer.load(nightly.store, version=1)
+def test_of_two_rebuilds_one_says_why_it_does_not_run(nightly):
+    meet_another_run(nightly)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +42,7 @@ def test_the_gate_refuses_and_keeps_the_candidate(nightly, monkeypatch, document
     assert reason in refused["reasons"][0]
     assert Tokenizer.load(nightly.store).fingerprint == first["fingerprint"]
     candidate = Tokenizer.load(refused["candidate"])
-    monkeypatch.setattr("cnfmce._training.train.train_on_files", None)
+    monkeypatch.setattr("cnfmce._store.rebuild.train_on_files", None)
     assert nightly(*options, status=3)["reasons"] == refused["reasons"]
     assert nightly(*options, "--accept")["fingerprint"] == candidate.fingerprint
 
@@ -128,69 +74,6 @@ def test_keep_ids(nightly):
     assert nightly("--keep-ids", "--vocab-size", 700)["status"] == "unchanged"
 
 
-@pytest.mark.parametrize("where", ["disk", "s3"])
-def test_of_two_rebuilds_one_says_why_it_does_not_run(nightly, request, where):
-    if where == "s3":
-        nightly.store = request.getfixturevalue("bucket")
-    with lease.hold_lease(as_path(nightly.store), 60):
-        summary = nightly(status=1)
-    assert summary["status"] == "busy"
-    assert f"process {os.getpid()}" in summary["reasons"][0]
-    assert nightly()["status"] == "published"
-
-
-def test_a_lease_is_renewed_while_held_and_expires_after_a_crash(bucket):
-    store = as_path(bucket)
-    with lease.hold_lease(store, 3):
-        time.sleep(4)
-        with pytest.raises(lease.BusyError), lease.hold_lease(store, 3):
-            pass
-    crashed = lease._S3Lease(store, 3)
-    crashed._take()
-    with pytest.raises(lease.BusyError), lease.hold_lease(store, 3):
-        pass
-    time.sleep(4)
-    with lease.hold_lease(store, 3), pytest.raises(CnfmceError, match="passed to another"):
-        crashed._renew()
-
-
-def killed_at(step, arguments):
-    """Run a command in a child that is killed just before its nth change to a disk."""
-    if child := os.fork():
-        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
-    changes = count()
-
-    def watch(event, details):
-        is_write = event == "open" and set(str(details[1])) & set("wa")
-        is_change = is_write or event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
-        if is_change and next(changes) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    try:
-        sys.addaudithook(watch)
-        main(list(map(str, arguments)))
-    finally:
-        os._exit(0)
-
-
-def test_killed_at_each_step_the_current_version_always_loads(nightly, tmp_path):
-    old = nightly()["fingerprint"]
-    write_jsonl(nightly.corpus, prose(30))
-    new = Tokenizer.load(nightly(status=3)["candidate"]).fingerprint  # so no step needs Spark
-    pristine = shutil.copytree(nightly.store, tmp_path / "pristine")
-    seen = []
-    for step in count():
-        shutil.rmtree(nightly.store)
-        shutil.copytree(pristine, nightly.store)
-        was_killed = killed_at(step, nightly.arguments("--accept", "--keep", 1))
-        seen.append(Tokenizer.load(nightly.store).fingerprint)
-        assert nightly("--accept", "--keep", 1)["fingerprint"] == new
-        if not was_killed:
-            break
-    assert seen == [old] * seen.count(old) + [new] * seen.count(new)
-    assert min(seen.count(old), seen.count(new)) > 5
-
-
 def test_a_folder_that_is_not_a_store_is_left_alone(nightly, cli, vocab):
     nightly.store = vocab
     assert "neither a version store nor empty" in nightly(status=2)["reasons"][0]
@@ -198,13 +81,67 @@ def test_a_folder_that_is_not_a_store_is_left_alone(nightly, cli, vocab):
     assert len(list(vocab.iterdir())) == 3
 
 
-def test_the_cron_line_runs(tmp_path):
-    write_jsonl(tmp_path / "corpus/a.jsonl", prose(60))
-    write_jsonl(tmp_path / "heldout/a.jsonl", prose(5, seed=9))
-    (tmp_path / "settings.toml").write_text("buckets = [64]\nvocab_size = 400")
-    line = (ROOT / "conf/rebuild.crontab").read_text().splitlines()[-1]
-    environment = {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
-    command = line.split(maxsplit=5)[5]
-    subprocess.run(command, shell=True, check=True, env=environment | {"BASE": str(tmp_path)})
-    assert Tokenizer.load(tmp_path / "store").vocab_size == 400
-    assert json.loads((tmp_path / "runs.jsonl").read_text())["status"] == "published"
+def test_the_function_returns_the_summary_or_raises_with_it(nightly):
+    arguments = (nightly.corpus, nightly.store, nightly.heldout)
+    summary = cnfmce.rebuild(*arguments, vocab_size=400, spark=False)
+    assert summary == json.loads((nightly.store / "last-run.json").read_text())
+    assert summary["fingerprint"] == Tokenizer.load(nightly.store).fingerprint
+    with pytest.raises(CnfmceError, match="the gate refused") as refusal:
+        cnfmce.rebuild(*arguments, vocab_size=300, spark=False)
+    assert refusal.value.summary["status"] == "refused"
+
+
+def edit_pointer(store, **changes):
+    file = store / "current.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"versions": [2, 7]},
+        {"versions": [2, 1]},
+        {"versions": [1]},
+        {"versions": [1, "2"]},
+        {"versions": []},
+        {"version": 7},
+    ],
+    ids=str,
+)
+def test_nothing_is_deleted_on_the_word_of_a_damaged_pointer(nightly, cli, damage):
+    for seed in range(2):
+        nightly.grow(seed)
+        nightly("--accept")
+    edit_pointer(nightly.store, **damage)
+    nightly.grow(2)
+    assert "delete it and run" in nightly("--accept", "--keep", 1, status=2)["reasons"][0]
+    assert "is damaged" in cli("rollback", "--store", nightly.store, status=2).err
+    (nightly.store / "current.json").unlink()
+    nightly("--accept", "--keep", 1)
+    assert nightly.versions() == [(1, False), (2, False), (3, True)]
+
+
+def test_a_version_that_the_pointer_leaves_out_is_not_deleted(nightly):
+    for seed in range(2):
+        nightly.grow(seed)
+        nightly("--accept")
+    edit_pointer(nightly.store, versions=[2])
+    nightly.grow(2)
+    nightly("--accept")
+    assert nightly.versions() == [(1, False), (2, False), (3, True)]
+
+
+def test_keep_ids_finds_nothing_to_do_after_an_upgrade(nightly):
+    nightly("--keep-ids")
+    edit_pointer(nightly.store, build_key="0" * 64)
+    assert nightly("--keep-ids")["status"] == "unchanged"
+    edit_pointer(nightly.store, build_key="0" * 64)
+    nightly.grow(1)
+    assert "no room" in nightly("--keep-ids", status=2)["reasons"][0]
+
+
+def test_a_store_of_the_first_release_takes_a_new_version(nightly):
+    shutil.copytree(ROOT / "tests/fixtures/store-1", nightly.store)
+    old = Tokenizer.load(nightly.store).fingerprint
+    assert nightly("--accept")["version"] == 2
+    assert Tokenizer.load(nightly.store, version=1).fingerprint == old

@@ -1,13 +1,17 @@
 """The counting rounds against a brute-force count."""
 
+import logging
+
 import numpy as np
 import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import digit_rules, texts
-from support import InProcessEngine, prose
+from support import corpus_of, prose
 
+from cnfmce._base.strings import Strings
+from cnfmce._corpus.model import Batch
 from cnfmce._kernels import Sketch, bloom_filter, hash_strings
 from cnfmce._training import count as counting
 from cnfmce._training.checkpoints import Checkpoints
@@ -19,9 +23,14 @@ def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
     return Rules(size, max_digits, CURRENT_UNICODE, cross_lines, tuple(special), budget)
 
 
-def count(engine, rules, ends=(8, 16, 32, 64)):
-    top, reports = counting.count_candidates(engine, rules, ends, Checkpoints(engine))
+def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
+    with corpus_of(documents, **corpus_options) as corpus:
+        top, reports = counting.count_rounds(corpus, rules, ends, Checkpoints())
     return list(zip(top.keys, top.counts.tolist(), strict=True)), reports
+
+
+def shuffled_bytes(reports):
+    return sum(report["shuffled_bytes"] for report in reports)
 
 
 @st.composite
@@ -46,9 +55,9 @@ def test_the_top_is_that_of_a_brute_force_count(
     data, documents, size, ends, max_digits, cross_lines, special, text_bytes, budget
 ):
     weights = [data.draw(st.sampled_from([1, 1, 3])) for _ in documents]
-    tasks, cores = data.draw(st.integers(1, 3)), data.draw(st.integers(1, 3))
-    engine = InProcessEngine(documents, weights, tasks, cores, text_bytes)
-    found, _ = count(engine, rules(size, max_digits, cross_lines, special, budget), ends)
+    chosen = rules(size, max_digits, cross_lines, special, budget)
+    tasks = data.draw(st.integers(1, 3))
+    found, _ = count(documents, chosen, ends, weights=weights, tasks=tasks, text_bytes=text_bytes)
     assert found == reference.top(
         documents, size, weights, special,
         longest=ends[-1], max_digits=max_digits, cross_lines=cross_lines,
@@ -63,14 +72,12 @@ def test_the_top_is_that_of_a_brute_force_count(
 )
 def test_long_runs_are_counted_exactly(runs, size, ends, max_digits):
     documents = [b"".join(text * times for text, times in runs)]
-    found, _ = count(InProcessEngine(documents, [3]), rules(size, max_digits), ends)
+    found, _ = count(documents, rules(size, max_digits), ends, weights=[3])
     assert found == reference.top(documents, size, [3], longest=ends[-1], max_digits=max_digits)
 
 
 def test_legal_candidates_by_example():
-    found, _ = count(
-        InProcessEngine(["a significant year was a\nb in April 2015"] * 2), rules(9999)
-    )
+    found, _ = count(["a significant year was a\nb in April 2015"] * 2, rules(9999))
     keys = dict(found)
     assert {b"cant", b" sig", b" was a", b" a\nb", b" in April", b" 201"} <= set(keys)
     assert not {b"ficant year", b" in April 201", b" 2015"} & set(keys)
@@ -82,60 +89,58 @@ def documents():
 
 
 def test_a_task_over_its_budget_spills_and_stays_exact(documents):
-    roomy, tight = (InProcessEngine(documents, text_bytes=0) for _ in range(2))
-    expected = reference.top(documents, 5000)
-    assert count(roomy, rules(5000, budget=1 << 30))[0] == expected
-    assert count(tight, rules(5000, budget=1 << 18))[0] == expected
-    assert tight.shuffled_bytes > 1.2 * roomy.shuffled_bytes
+    roomy, tight = (count(documents, rules(5000, budget=b), text_bytes=0) for b in (2**30, 2**18))
+    assert roomy[0] == tight[0] == reference.top(documents, 5000)
+    assert shuffled_bytes(tight[1]) > 1.2 * shuffled_bytes(roomy[1])
 
 
-def test_a_guess_that_is_too_high_is_counted_again(documents, monkeypatch):
+def test_a_guess_that_is_too_high_is_counted_again(documents, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "cnfmce")
     monkeypatch.setattr(counting, "guess_threshold", lambda *_: 200)
-    engine = InProcessEngine(documents, text_bytes=1 << 40)
-    assert count(engine, rules(2000))[0] == reference.top(documents, 2000)
-    assert engine.titles.count("counting 2-8 bytes") > 1
+    assert count(documents, rules(2000), text_bytes=1 << 40)[0] == reference.top(documents, 2000)
+    assert caplog.messages.count("counting 2-8 bytes") > 1
 
 
 def test_the_sketch_cuts_the_shuffle(documents):
-    plain, sketched = (InProcessEngine(documents, text_bytes=size) for size in (0, 1 << 40))
-    assert count(plain, rules(500))[0] == count(sketched, rules(500))[0]
-    assert sketched.shuffled_bytes < plain.shuffled_bytes / 2
+    plain, sketched = (count(documents, rules(500), text_bytes=size) for size in (0, 1 << 40))
+    assert plain[0] == sketched[0]
+    assert shuffled_bytes(sketched[1]) < shuffled_bytes(plain[1]) / 2
 
 
 def test_early_stopping_skips_rounds(documents):
-    found, reports = count(InProcessEngine(documents), rules(50))
+    found, reports = count(documents, rules(50))
     assert found == reference.top(documents, 50)
     assert [report["longest"] for report in reports] == [8, 16]
 
 
 def test_early_stopping_skips_spans(documents):
-    engine = InProcessEngine(documents)
-    top, _ = counting.count_candidates(engine, rules(300), [8], Checkpoints(engine))
+    keys = Strings.of([key for key, _ in count(documents, rules(300), [8])[0]])
+    batches = [Batch(Strings.of(documents))]
 
     def spans(known):
         sink = Sketch(np.zeros(8, np.uint32))
-        return list(Bucket(rules(300), 9, 16, lambda: known).find(sink, iter(engine.batches)))[-1]
+        return list(Bucket(rules(300), 9, 16, lambda: known).find(sink, iter(batches)))[-1]
 
-    pruned = spans(bloom_filter(hash_strings(top.keys.data, top.keys.offsets)))
+    pruned = spans(bloom_filter(hash_strings(keys.data, keys.offsets)))
     assert 0 < pruned < spans(np.array([2**64 - 1], np.uint64)) / 4
 
 
 def test_two_partial_counts_of_2_to_the_31_rank_first():
     for text_bytes in (0, 1 << 40):
-        engine = InProcessEngine(["zz", "zz", "aa aa"], [2**31, 2**31, 1], 2, 1, text_bytes)
-        assert count(engine, rules(2))[0] == [(b"zz", 2**32), (b"aa", 2)]
+        options = {"weights": [2**31, 2**31, 1], "tasks": 2, "text_bytes": text_bytes}
+        assert count(["zz", "zz", "aa aa"], rules(2), **options)[0] == [(b"zz", 2**32), (b"aa", 2)]
 
 
 def test_the_minimum_count_is_unweighted():
-    assert count(InProcessEngine(["xy", "ab", "ab"], [50, 1, 1]), rules(9))[0] == [(b"ab", 2)]
+    assert count(["xy", "ab", "ab"], rules(9), weights=[50, 1, 1])[0] == [(b"ab", 2)]
 
 
 @pytest.mark.parametrize("character", "~ a")
 def test_a_million_repeats(character):
-    found, _ = count(InProcessEngine([character * 10**6]), rules(100))
+    found, _ = count([character * 10**6], rules(100))
     assert found == [(character.encode() * size, 10**6 - size + 1) for size in range(2, 65)]
 
 
 def test_a_million_digits():
-    found, _ = count(InProcessEngine(["7" * 10**6]), rules(100))
+    found, _ = count(["7" * 10**6], rules(100))
     assert found == [(b"77", 666_666), (b"777", 333_333)]

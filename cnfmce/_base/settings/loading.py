@@ -39,10 +39,15 @@ class Settings:
         return sources
 
 
+def names_of(inputs: Any) -> list[str]:
+    """None, one path or several, as a list of strings."""
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return [] if paths is None else [os.fspath(path) for path in paths]
+
+
 def locations_of(inputs: Any) -> tuple[str, ...]:
-    """One path or several, each as an absolute path or a URI."""
-    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs or []
-    return tuple(as_path(name).location for name in names)
+    """As `names_of`, each as an absolute path or a URI."""
+    return tuple(as_path(name).location for name in names_of(inputs))
 
 
 def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:

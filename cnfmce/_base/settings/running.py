@@ -31,12 +31,16 @@ def _properties(value: Any, prefix: str = "") -> dict[str, str]:
 class Resources:
     """These decide time and memory."""
 
+    spark: bool = setting(True, "--no-spark runs on this machine's threads, and needs no Java.")
     master: str | None = setting(None, "The Spark master.", metavar="URL")
     partitions: int | None = setting(
         None, "The number of tasks that read the corpus.", within=(1, 1_000_000)
     )
     task_memory_mb: int = setting(
         1024, "A counting task's memory budget. Default: 1024.", within=(1, 65_536)
+    )
+    disk_cache: bool = setting(
+        True, "--no-disk-cache reads the corpus for each pass, and keeps no copy on a scratch disk."
     )
     buckets: tuple[int, ...] = setting((8, 16, 32, 64), parse=_bucket_ends)
     spark_properties: dict[str, Any] = setting({}, parse=_properties)

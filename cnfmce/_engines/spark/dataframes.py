@@ -1,75 +1,67 @@
 """Spark DataFrames: as a corpus, and with a column to encode."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import pickle
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark import RDD, StorageLevel, TaskContext
+from pyspark import RDD, TaskContext
 from pyspark.sql import Column, DataFrame, SparkSession, functions
 from pyspark.sql.pandas.functions import pandas_udf
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.settings import Settings, Source
+from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import text_field
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.readers.tables import valid_strings
 from cnfmce._corpus.reading import admit
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Mapper
-from cnfmce._engines.spark.engine import SparkEngine, map_task, task_count
+from cnfmce._engines.spark.jobs import errors_for_the_driver
 from cnfmce._engines.spark.session import context_of
+from cnfmce._engines.tasks import Record, joined
 from cnfmce._tokenizer import Tokenizer
 
 
-@contextmanager
-def engine_for_dataframe(frame: DataFrame, settings: Settings) -> Iterator[SparkEngine]:
-    """The text is kept on the executors' disks, so that every pass sees the same rows."""
-    if settings.sources:
-        raise InputError("a DataFrame cannot be mixed with named sources: union them in Spark")
-    context = context_of(frame.sparkSession)
+def records_of(frame: DataFrame, source: Source) -> "RDD[Record]":
+    """The DataFrame's documents, partitioned as it is."""
+    texts = frame.select(_text_column(frame, source).cast("binary").alias("text"))
+    pickled = texts.mapInArrow(partial(_pickled_records, source), "record binary")
+    return pickled.rdd.map(_unpickled)
+
+
+def _text_column(frame: DataFrame, source: Source) -> Column:
     types = dict(frame.dtypes)
     strings = [name for name, kind in types.items() if kind.startswith("string")]
-    name = text_field("the DataFrame", types, strings, settings.reading.text_column)
+    name = text_field("the DataFrame", types, strings, source.reading.text_column)
     if name not in strings and types[name] != "binary":
         raise InputError(f"the DataFrame's column {name!r} holds {types[name]}, not strings")
-    column = functions.col("`" + name.replace("`", "``") + "`")
-    texts = frame.select(column.cast("binary").alias("cnfmce_text")).persist(StorageLevel.DISK_ONLY)
-    source = Source("DataFrame", (), settings.reading)
-    with ExitStack() as cleanup:
-        cleanup.callback(texts.unpersist)
-        text_bytes = texts.agg(functions.sum(functions.length("cnfmce_text"))).collect()[0][0]
-        if not text_bytes:
-            raise InputError("the corpus is empty: the DataFrame holds no text")
-        tasks = task_count(context, settings.resources, text_bytes)
-        enough = texts.rdd.getNumPartitions() >= tasks
-        spread = texts.coalesce(tasks) if enough else texts.repartition(tasks)
-
-        def read(mapper: Mapper) -> "RDD[tuple[int, bytes]]":
-            work = partial(_map_batches, mapper, source)
-            return spread.mapInArrow(work, "shard int, blob binary").rdd.map(tuple)
-
-        yield SparkEngine(context, [source], text_bytes, read, cleanup)
+    return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def _map_batches(mapper: Mapper, source: Source, batches: Any) -> Iterator[Any]:
-    task, stats = TaskContext.get(), ReadStatistics()
-    number = task.partitionId() if task else 0
+def _pickled_records(source: Source, batches: Iterable[Any]) -> Iterator[Any]:
+    with errors_for_the_driver():
+        for record in joined(_records(source, batches)):
+            yield pa.record_batch([pa.array([pickle.dumps(record)], pa.binary())], ["record"])
 
-    def documents() -> Iterator[Batch]:
-        row = 0
-        for batch in batches:
-            found = valid_strings(batch.column(0), stats, f"partition {number}", row)
-            yield Batch(admit(found, source, stats, cut=True))
-            row += len(batch)
 
-    for shard, blob in map_task(mapper, number, documents(), [stats]):
-        columns = [pa.array([shard], pa.int32()), pa.array([blob], pa.binary())]
-        yield pa.record_batch(columns, ["shard", "blob"])
+def _records(source: Source, batches: Iterable[Any]) -> Iterator[Record]:
+    task, stats, row = TaskContext.get(), ReadStatistics(), 0
+    where = f"partition {task.partitionId() if task else 0}"
+    for batch in batches:
+        found = valid_strings(batch.column(0), stats, where, row)
+        if documents := admit(found, source, stats, cut=True):
+            yield Batch(documents)
+        row += len(batch)
+    yield [stats]
+
+
+def _unpickled(row: Any) -> Record:
+    record: Record = pickle.loads(row[0])
+    return record
 
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:

@@ -1,68 +1,68 @@
-"""The engine that runs a job's mappers and reducers on Spark.
+"""The engine that runs tasks on Spark.
 
-It uses RDDs of a few large blobs. They need no query planning, they place each shard exactly, and
+It uses RDDs of a few large blobs. They need no query planning, they place each blob exactly, and
 they behave the same in Spark 3.5 and 4.
 """
 
-import logging
-import pickle
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from py4j.protocol import Py4JError
-from pyspark import RDD, SparkContext, SparkFiles
+from pyspark import RDD, SparkContext, SparkFiles, StorageLevel
 
-from cnfmce._base.errors import CnfmceError
+from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Resources, Source
 from cnfmce._corpus.model import Batch, Split
-from cnfmce._corpus.plan import Plan, check_statistics, warn_of_skipped
-from cnfmce._corpus.reading import read_splits
+from cnfmce._corpus.plan import Plan
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Mapper
+from cnfmce._engines.protocol import Corpus, Item, T
+from cnfmce._engines.spark.cores import configured_cores
+from cnfmce._engines.spark.corpus import SparkCorpus
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._engines.spark.session import spark_context
+from cnfmce._engines.spark.session import is_submitted, keeping_interrupts, spark_context
+from cnfmce._engines.tasks import Record, has_room_for_cache, joined, read_records, task_count
 from cnfmce._mce.encoder import Tables
 
-log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-Rows: TypeAlias = Iterable[tuple[int, bytes]]
-_RECEIPTS = (
-    -1
-)  # the key of each task's source_stats. Accumulators would double when a task is redone
-TASK_BYTES = 256 << 20  # large, since each task ships a sketch and its own copy of common keys
+@contextmanager
+def spark_engine(resources: Resources, session: Any) -> Iterator["SparkEngine"]:
+    """Spark starts when it is first needed, so that bad input is refused without the wait."""
+    with keeping_interrupts(), ExitStack() as cleanup:
+        engine = SparkEngine(resources, session, cleanup)
+        if is_submitted():  # YARN fails a driver that has started no session after 100 seconds
+            _ = engine.context
+        yield engine
 
 
 class SparkEngine:
-    def __init__(
-        self,
-        context: SparkContext,
-        sources: Sequence[Source],
-        text_bytes: int,
-        read: Callable[[Mapper], "RDD[tuple[int, bytes]]"],
-        cleanup: ExitStack,
-    ) -> None:
-        self.context, self.sources, self.text_bytes = context, sources, text_bytes
-        self.source_stats: list[ReadStatistics] = []
-        self.shuffled_bytes = 0
-        self._read, self._cleanup = read, cleanup
+    def __init__(self, resources: Resources, session: Any, cleanup: ExitStack) -> None:
+        self._resources, self._session, self._cleanup = resources, session, cleanup
+
+    @cached_property
+    def context(self) -> SparkContext:
+        return self._cleanup.enter_context(spark_context(self._session, self._resources))
+
+    @cached_property
+    def cores(self) -> int:
+        return configured_cores(dict(self.context.getConf().getAll()))
 
     @property
-    def cores(self) -> int:
-        return self.context.defaultParallelism
+    def versions(self) -> dict[str, str]:
+        return {"spark": self.context.version}
 
     def share(self, value: T) -> Callable[[], T]:
         broadcast = self.context.broadcast(value)
-        self._cleanup.callback(_release, broadcast)
+        self._release_at_exit(broadcast.destroy)
         return partial(getattr, broadcast, "value")
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
+        add_file = self.context.addFile
         # Spark hands every added file to each later executor, so these last as long as it does.
         folder = Path(tempfile.mkdtemp(prefix="cnfmce-", dir=SparkFiles.getRootDirectory()))
         names = [f"cnfmce-{uuid.uuid4().hex}.npy" for _ in tables]  # Spark caches files by name
@@ -72,98 +72,93 @@ class SparkEngine:
                     file, np.lib.format.header_data_from_array_1_0(table)
                 )
                 file.write(table.view(np.uint8).data)  # np.save would hide a full disk's errno
-            self.context.addFile(str(folder / name))
+            add_file(str(folder / name))
         return partial(_map_tables, names)
 
-    def run(
-        self, title: str, mapper: Mapper, reducer: Callable[[int, Iterator[bytes]], T], shards: int
-    ) -> list[T]:
-        shuffled = self._read(mapper).partitionBy(shards, partial(max, 0))
-        results = collect(shuffled.mapPartitionsWithIndex(partial(_reduce, reducer)), title)
-        receipts = sorted(results[0][1], key=lambda receipt: receipt[0])
-        self.shuffled_bytes += sum(size for _, size, _ in receipts)
-        self.settle([source_stats for _, _, source_stats in receipts])
-        return [result for result, _ in results]
+    def map(self, title: str, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        if not items:
+            return []
+        return collect(self._one_task_each(items).map(partial(_call, function)), title)
 
-    def settle(self, by_task: Sequence[Sequence[ReadStatistics]]) -> None:
-        """Check what a pass has read, against the limits and against the passes before it."""
-        source_stats = [sum(parts, ReadStatistics()) for parts in zip(*by_task, strict=True)]
-        check_statistics(self.sources, source_stats or [ReadStatistics()])
-        if not self.source_stats:
-            for source, stats in zip(self.sources, source_stats, strict=True):
-                log.info(
-                    "%s: %s documents, %s bytes",
-                    source.name, f"{stats.documents:,}", f"{stats.bytes:,}",
-                )  # fmt: skip
-            warn_of_skipped(self.sources, source_stats)
-        elif [(a.parts, a.bytes) for a in source_stats] != [
-            (b.parts, b.bytes) for b in self.source_stats
-        ]:
-            raise CnfmceError(
-                "the corpus changed while it was being read: run again once it is still"
-            )
-        self.source_stats = source_stats
+    def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
+        tasks = plan.tasks(self._task_count(plan.text_bytes))
+        cache = cache and self._resources.disk_cache
+        if cache and str(self.context.master).startswith("local"):
+            cache = has_room_for_cache(plan.text_bytes, SparkFiles.getRootDirectory())
+        read = partial(_read_splits, plan.sources, plan.cut, cache)
+        corpus = SparkCorpus(
+            self, plan.sources, plan.text_bytes, self._one_task_each(tasks).flatMap(read)
+        )
+        if cache:
+            self._release_at_exit(corpus.cache())
+        return corpus
+
+    def read_batches(
+        self, batches: Iterable[Batch], source: Source, stats: ReadStatistics
+    ) -> Corpus:
+        """Each batch is a broadcast, which Spark spills to disk and sends on demand."""
+        shared: list[Callable[[], Record]] = [self.share(batch) for batch in batches]
+        shared.append(self.share([stats]))
+        parts = [self._one_task_each([None]).map(partial(_get, record)) for record in shared]
+        return self._read_once(self.context.union(parts), source)
+
+    def read_dataframe(self, frame: Any, source: Source) -> Corpus:
+        from cnfmce._engines.spark.dataframes import records_of
+
+        _ = self.context  # refuses Spark Connect
+        return self._read_once(records_of(frame, source), source)
+
+    def _read_once(self, records: "RDD[Record]", source: Source) -> Corpus:
+        """Keep records of unknown size on the executors' disks, and then spread them over tasks."""
+        records.persist(StorageLevel.DISK_ONLY)
+        self._release_at_exit(records.unpersist)
+        text_bytes = sum(collect(records.map(_text_bytes), f"reading the {source.name}"))
+        if not text_bytes:
+            raise InputError(f"the corpus is empty: the {source.name} holds no text")
+        tasks = self._task_count(text_bytes)
+        if records.getNumPartitions() >= tasks:
+            spread = records.coalesce(tasks)
+        else:  # `repartition` would move ten records at a time
+            spread = records.mapPartitionsWithIndex(_numbered).partitionBy(tasks, int).values()
+        return SparkCorpus(self, [source], text_bytes, spread)
+
+    def _task_count(self, text_bytes: int) -> int:
+        return task_count(self._resources, self.cores, text_bytes)
+
+    def _one_task_each(self, items: Sequence[Any]) -> Any:
+        return self.context.parallelize(list(items), len(items))
+
+    def _release_at_exit(self, release: Callable[[], object]) -> None:
+        def attempt() -> None:
+            with suppress(Py4JError, OSError):  # a JVM that is gone has released it
+                release()
+
+        self._cleanup.callback(attempt)
 
 
-def task_count(context: SparkContext, resources: Resources, text_bytes: int) -> int:
-    cores = context.defaultParallelism
-    return resources.partitions or cores * max(1, -(-text_bytes // (cores * TASK_BYTES)))
-
-
-@contextmanager
-def engine_for_files(plan: Plan, resources: Resources, spark: Any) -> Iterator[SparkEngine]:
-    with spark_context(spark, resources) as context, engine_on(context, plan, resources) as engine:
-        yield engine
-
-
-@contextmanager
-def engine_on(context: SparkContext, plan: Plan, resources: Resources) -> Iterator[SparkEngine]:
-    def read(mapper: Mapper) -> "RDD[tuple[int, bytes]]":
-        tasks = plan.tasks(task_count(context, resources, plan.text_bytes))
-        work = partial(_map_splits, mapper, plan.sources, plan.cut)
-        return context.parallelize(list(enumerate(tasks)), len(tasks)).flatMap(work)
-
-    with ExitStack() as cleanup:
-        yield SparkEngine(context, plan.sources, plan.text_bytes, read, cleanup)
-
-
-def _map_splits(
-    mapper: Mapper, sources: Sequence[Source], cut: bool, task: tuple[int, list[Split]]
-) -> Rows:
-    source_stats = [ReadStatistics() for _ in sources]
-    return map_task(mapper, task[0], read_splits(task[1], sources, source_stats, cut), source_stats)
-
-
-def map_task(
-    mapper: Mapper, number: int, batches: Iterator[Batch], source_stats: list[ReadStatistics]
-) -> Rows:
-    size = 0
+def _call(function: Callable[[Item], T], item: Item) -> T:
     with errors_for_the_driver():
-        for shard, blob in mapper(batches):
-            size += len(blob)
-            yield shard, blob
-    yield _RECEIPTS, pickle.dumps((number, size, source_stats))
+        return function(item)
 
 
-def _reduce(
-    reducer: Callable[[int, Iterator[bytes]], T], shard: int, rows: Rows
-) -> Iterator[tuple[T, list[Any]]]:
-    receipts = []
+def _get(shared: Callable[[], Record], _: None) -> Record:
+    return shared()
 
-    def blobs() -> Iterator[bytes]:
-        for key, blob in rows:
-            if key == _RECEIPTS:
-                receipts.append(pickle.loads(blob))
-            else:
-                yield bytes(blob)
 
+def _text_bytes(record: Record) -> int:
+    return 0 if isinstance(record, Batch) else sum(stats.bytes for stats in record)
+
+
+def _numbered(partition: int, records: Iterable[Record]) -> Iterator[tuple[int, Record]]:
+    return enumerate(records, partition)
+
+
+def _read_splits(
+    sources: Sequence[Source], cut: bool, for_cache: bool, splits: list[Split]
+) -> Iterator[Record]:
+    records = read_records(sources, cut, splits)
     with errors_for_the_driver():
-        yield reducer(shard, blobs()), receipts
-
-
-def _release(broadcast: Any) -> None:
-    with suppress(Py4JError, OSError):  # a JVM that is gone has released it
-        broadcast.destroy()
+        yield from joined(records) if for_cache else records
 
 
 def _map_tables(names: Sequence[str]) -> Tables:

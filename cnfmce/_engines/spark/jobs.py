@@ -1,24 +1,23 @@
 """Running one Spark job, with its progress shown and its failure explained."""
 
 import json
-import logging
 import re
 import threading
-import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import RDD, SparkContext
 
-from cnfmce._base.errors import CnfmceError, InputError
-
-log = logging.getLogger(__name__)
+from cnfmce._base.errors import CnfmceError, DiskFullError, InputError
+from cnfmce._engines.progress import showing_progress
 
 _MARK = "cnfmce-error="
-_LOG_EVERY = 60  # seconds
+_KINDS = (InputError, DiskFullError, CnfmceError)
+_GROUP, _DESCRIPTION = "spark.jobGroup.id", "spark.job.description"
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 @contextmanager
@@ -27,58 +26,65 @@ def errors_for_the_driver() -> Iterator[None]:
     try:
         yield
     except CnfmceError as error:
-        raise RuntimeError(_MARK + json.dumps([error.exit_status, str(error)])) from None
+        kind = next(number for number, kind in enumerate(_KINDS) if isinstance(error, kind))
+        raise RuntimeError(_MARK + json.dumps([kind, str(error)])) from None
 
 
 def collect(rdd: "RDD[Any]", title: str) -> list[Any]:
-    context, done = rdd.context, threading.Event()
-    group = context.getLocalProperty("spark.jobGroup.id")
-    own_group = group or f"cnfmce-{uuid.uuid4().hex}"  # a caller's group must stay cancellable
-    description = context.getLocalProperty("spark.job.description")
-    context.setLocalProperty("spark.jobGroup.id", own_group)
-    context.setLocalProperty("spark.job.description", title)
-    log.info(title, extra={"progress": (title, 0, None)})
-    watcher = threading.Thread(target=_watch, args=(context, own_group, title, done), daemon=True)
-    watcher.start()
+    done = threading.Event()
+    with _labelled(rdd.context, title) as group, showing_progress(title) as show:
+        watcher = threading.Thread(
+            target=_watch, args=(rdd.context, group, show, done), daemon=True
+        )
+        watcher.start()
+        try:
+            return rdd.collect()
+        except Exception as error:
+            raise _explained(error) from error
+        finally:
+            done.set()
+            watcher.join(5)
+
+
+@contextmanager
+def _labelled(context: SparkContext, title: str) -> Iterator[str]:
+    """Give the next job a title and a group, which is yielded. A caller's own group is kept."""
+    before = {name: context.getLocalProperty(name) for name in (_GROUP, _DESCRIPTION)}
+    group = before[_GROUP] or f"cnfmce-{uuid.uuid4().hex}"
+    context.setLocalProperty(_GROUP, group)
+    context.setLocalProperty(_DESCRIPTION, title)
     try:
-        return rdd.collect()
-    except Exception as error:
-        raise _explained(error) from error
+        yield group
+    except BaseException:
+        if not before[_GROUP]:  # after Ctrl-C, a caller's session would go on with the job
+            with suppress(Py4JError, OSError):
+                context.cancelJobGroup(group)
+        raise
     finally:
-        done.set()
-        watcher.join(5)
-        log.debug(title, extra={"progress": None})
         with suppress(Py4JError, OSError):
-            context.setLocalProperty("spark.jobGroup.id", group)  # type: ignore[arg-type]
-            context.setLocalProperty("spark.job.description", description)  # type: ignore[arg-type]
+            for name, value in before.items():
+                context.setLocalProperty(name, value)  # type: ignore[arg-type]
 
 
-def _watch(context: SparkContext, group: str, title: str, done: threading.Event) -> None:
-    tracker, logged = context.statusTracker(), time.monotonic()
+def _watch(
+    context: SparkContext, group: str, show: Callable[[int, int], None], done: threading.Event
+) -> None:
+    tracker = context.statusTracker()
     with suppress(Py4JError, OSError):  # the job's own error says more than ours would
-        while not done.wait(0.5):
+        while not done.wait(_SECONDS_BETWEEN_LOOKS):
             jobs = tracker.getJobIdsForGroup(group)
             job = tracker.getJobInfo(max(jobs)) if len(jobs) else None
             stages = [s for s in map(tracker.getStageInfo, job.stageIds if job else []) if s]
-            finished = sum(stage.numCompletedTasks for stage in stages)
-            total = sum(stage.numTasks for stage in stages)
-            level = logging.DEBUG
-            if time.monotonic() - logged > _LOG_EVERY:
-                level, logged = logging.INFO, time.monotonic()
-            extra = {"progress": (title, finished, total or None)}
-            log.log(level, "%s: %d of %d tasks", title, finished, total, extra=extra)
+            show(sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages))
 
 
 def _explained(error: Exception) -> CnfmceError:
     text = str(error)
     if marked := re.search(_MARK + r"(\[\d, .*\])", text):
-        status, message = json.loads(marked[1])
-        return (InputError if status == InputError.exit_status else CnfmceError)(message)
+        kind, message = json.loads(marked[1])
+        return _KINDS[kind](message)
     if "No space left on device" in text or "Disk quota exceeded" in text:
-        return CnfmceError(
-            "a disk is full: free some space for the output, or point SPARK_LOCAL_DIRS at a "
-            "larger scratch disk, and run the same command again"
-        )
+        return DiskFullError()
     if missing := re.search(r"No module named '(cnfmce|numpy|pyarrow)", text):
         return CnfmceError(f"the executors lack {missing[1]}: ship what `cnfmce bundle` builds")
     if "OutOfMemoryError" in text:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,18 +10,23 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
 
 from cnfmce._base.errors import CnfmceError, InputError
-from cnfmce._base.limits import usable_cores
+from cnfmce._base.limits import local_cores
 from cnfmce._base.settings import Resources
 
 log = logging.getLogger(__name__)
 
+_NO_JAVA = (
+    "Spark needs Java 17 or later: install it, or set JAVA_HOME to it.\n"
+    "To run on this machine without Java, add --no-spark (spark=False in Python)"
+)
+_SECONDS_FOR_JVM_TO_END = 10
 _TASK_ATTEMPTS = 4  # plain local[N] never retries
 _DEFAULTS = {
     "spark.app.name": "cnfmce",
@@ -40,28 +46,33 @@ _LOCAL = {
 }
 
 
-@contextmanager
-def spark_context(spark: Any, resources: Resources) -> Iterator[SparkContext]:
+def spark_context(session: Any, resources: Resources) -> AbstractContextManager[SparkContext]:
     """A context that was running before stays running. One that is started here is stopped."""
+    if session is not None:
+        return nullcontext(context_of(session))
+    if SparkContext._active_spark_context is not None:
+        return nullcontext(SparkContext._active_spark_context)
+    if is_submitted() or SparkContext._gateway is not None:
+        SparkContext._ensure_initialized()  # so that SparkConf sees what spark-submit was given
+        return _new_context(_configuration(resources))
+    return _own_jvm(resources)
+
+
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """py4j reports Ctrl-C as a network error. This turns it back."""
     try:
-        with _choose_context(spark, resources) as context:
-            yield context
+        yield
     except Exception as error:
         cause: BaseException | None = error
         while cause := cause and cause.__context__:
-            if isinstance(cause, KeyboardInterrupt):  # py4j reports Ctrl-C as a network error
+            if isinstance(cause, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
         raise
-
-
-def _choose_context(spark: Any, resources: Resources) -> AbstractContextManager[SparkContext]:
-    if spark is not None:
-        return nullcontext(context_of(spark))
-    if SparkContext._active_spark_context is not None:
-        return nullcontext(SparkContext._active_spark_context)
-    if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None:
-        return _start(resources, own_jvm=False)
-    return _own_jvm(resources)
 
 
 def context_of(spark: Any) -> SparkContext:
@@ -72,57 +83,78 @@ def context_of(spark: Any) -> SparkContext:
     return context
 
 
-def _start(resources: Resources, *, own_jvm: bool) -> SparkContext:
-    if not own_jvm:
-        SparkContext._ensure_initialized()  # so that SparkConf sees what spark-submit was given
+def _configuration(resources: Resources) -> SparkConf:
     conf = SparkConf()
     master = resources.master or conf.get("spark.master") or "local[*]"
-    cores = master.removeprefix("local").strip("[]") or "1"
     defaults = dict(_DEFAULTS)
-    if master.startswith("local") and (cores.isdigit() or cores == "*"):
-        count = usable_cores() if cores == "*" else int(cores)
-        master = f"local[{count},{_TASK_ATTEMPTS}]"
-        defaults["spark.driver.memory"] = f"{2048 + 128 * count}m"
+    if re.fullmatch(r"local(\[(\d+|\*)\])?", master):
+        cores = local_cores(master)
+        master = f"local[{cores},{_TASK_ATTEMPTS}]"
+        defaults["spark.driver.memory"] = f"{2048 + 128 * cores}m"
     if master.startswith("local"):
         defaults |= _LOCAL
     for name, value in defaults.items():
         conf.setIfMissing(name, value)
-    conf.setAll([*resources.spark_properties.items(), ("spark.master", master)])
+    return conf.setAll([*resources.spark_properties.items(), ("spark.master", master)])
+
+
+@contextmanager
+def _new_context(conf: SparkConf) -> Iterator[SparkContext]:
     handler = signal.getsignal(signal.SIGINT)
     context = SparkContext(conf=conf)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, handler)  # pyspark's own calls the JVM from inside a call
-    return context
+    try:
+        yield context
+    finally:
+        with suppress(Exception):
+            context.stop()
 
 
 @contextmanager
 def _own_jvm(resources: Resources) -> Iterator[SparkContext]:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
-        raise CnfmceError("Spark needs Java 17 or later: install it, or set JAVA_HOME to it")
+        raise CnfmceError(_NO_JAVA)
     log.info("starting Spark")
     is_local = (resources.master or "local").startswith("local")
-    with tempfile.TemporaryDirectory(prefix="cnfmce-") as folder:
+    defaults = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    conf = _configuration(resources)
+    with tempfile.TemporaryDirectory(prefix="cnfmce-") as folder, ExitStack() as cleanup:
         noise = Path(folder, "spark.log")
-        defaults = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+        cleanup.callback(_end_jvm)
         try:
             with _output_to(noise), _environment(defaults if is_local else {}):
-                context = _start(resources, own_jvm=True)
+                with _signals_deferred():  # pyspark would lose track of a JVM that is starting
+                    SparkContext._ensure_initialized(conf=conf)
+                context = cleanup.enter_context(_new_context(conf))
         except Exception as error:
-            _end_jvm()
             raise _start_failure(error, noise.read_text(errors="replace")) from error
-        try:
-            yield context
-        finally:
-            with suppress(Exception):
-                context.stop()
-            _end_jvm()
+        yield context
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect when the block ends."""
+    is_main = threading.current_thread() is threading.main_thread()
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: arrived.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if is_main else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 def _start_failure(error: Exception, output: str) -> CnfmceError:
     text = f"{error}\n{output}"
     if "UnsupportedClassVersionError" in text:
-        return CnfmceError("Spark needs Java 17 or later: install it, or set JAVA_HOME to it")
+        return CnfmceError(_NO_JAVA)
     causes = [
         line.strip(": ") for line in text.splitlines() if "Exception" in line or "Error" in line
     ]
@@ -136,13 +168,15 @@ def _end_jvm() -> None:
     SparkContext._gateway = SparkContext._jvm = None
     if gateway is None:
         return
-    with suppress(Exception):
-        gateway.shutdown()
-    gateway.proc.stdin.close()
-    try:
-        gateway.proc.wait(20)
-    except subprocess.TimeoutExpired:
-        gateway.proc.kill()
+    with _signals_deferred():
+        with suppress(Exception):
+            gateway.shutdown()
+        gateway.proc.stdin.close()
+        try:
+            gateway.proc.wait(_SECONDS_FOR_JVM_TO_END)
+        except subprocess.TimeoutExpired:
+            gateway.proc.kill()
+            gateway.proc.wait()
 
 
 @contextmanager

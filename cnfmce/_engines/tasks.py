@@ -1,0 +1,92 @@
+"""How many tasks read a corpus, and what one of them reads. Both engines use these."""
+
+import logging
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from typing import TypeAlias
+
+from cnfmce._base.settings import Resources, Source
+from cnfmce._base.strings import Strings
+from cnfmce._corpus.model import BATCH_BYTES, Batch, Split
+from cnfmce._corpus.reading import read_splits
+from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._engines.scratch import scratch_folder
+
+log = logging.getLogger(__name__)
+
+# Tasks are large, since each ships a sketch and its own copy of the common candidates.
+_SMALLEST_TASK_BYTES = 4 << 20
+_LARGEST_TASK_BYTES = 256 << 20
+_SCRATCH_PER_TEXT_BYTE = 1.5  # the documents, and a round's shuffle
+
+# A task reads its batches and then each source's statistics. The two are cached together, and
+# statistics travel as data because Spark's accumulators double when a task is run again.
+Record: TypeAlias = Batch | list[ReadStatistics]
+
+
+@dataclass
+class Receipt:
+    """What one mapper read and wrote."""
+
+    read: list[list[ReadStatistics]] = field(default_factory=list)
+    shuffled_bytes: int = 0
+
+    def batches_of(self, records: Iterable[Record]) -> Iterator[Batch]:
+        for record in records:
+            if isinstance(record, Batch):
+                yield record
+            else:
+                self.read.append(record)
+
+
+def task_count(resources: Resources, cores: int, text_bytes: int) -> int:
+    """One for each core, or a whole number for each core where they would be too large."""
+    if resources.partitions:
+        return resources.partitions
+    if text_bytes < cores * _SMALLEST_TASK_BYTES:
+        return max(1, ceil(text_bytes / _SMALLEST_TASK_BYTES))
+    return cores * ceil(text_bytes / (cores * _LARGEST_TASK_BYTES))
+
+
+def read_records(sources: Sequence[Source], cut: bool, splits: list[Split]) -> Iterator[Record]:
+    source_stats = [ReadStatistics() for _ in sources]
+    yield from read_splits(splits, sources, source_stats, cut)
+    yield source_stats
+
+
+def joined(records: Iterable[Record]) -> Iterator[Record]:
+    """Small batches joined, so that a cache of many small files is as quick to read as any."""
+    held: list[Batch] = []
+    size = 0
+    for record in records:
+        can_join = isinstance(record, Batch) and held and record.weight == held[0].weight
+        if held and (not can_join or size >= BATCH_BYTES // 2):
+            yield _join(held)
+            held, size = [], 0
+        if isinstance(record, Batch):
+            held.append(record)
+            size += len(record.documents.data)
+        else:
+            yield record
+    if held:
+        yield _join(held)
+
+
+def _join(batches: list[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    return Batch(Strings.join([batch.documents for batch in batches]), batches[0].weight)
+
+
+def has_room_for_cache(text_bytes: int, folder: str | None = None) -> bool:
+    """Of this machine's scratch disk. If not, it says so."""
+    folder = folder or scratch_folder()
+    needed, free = _SCRATCH_PER_TEXT_BYTE * text_bytes, shutil.disk_usage(folder).free
+    if free < needed:
+        log.warning(
+            f"{folder} has {free / 1e9:.1f} GB free, and caching the corpus needs about "
+            f"{needed / 1e9:.1f}: each pass will read it again. SPARK_LOCAL_DIRS names another disk"
+        )
+    return free >= needed

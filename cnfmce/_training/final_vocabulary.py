@@ -1,0 +1,37 @@
+"""Giving ids to the tokens that the filter kept."""
+
+import logging
+
+import numpy as np
+
+from cnfmce._base.strings import Integers, Strings
+from cnfmce._training.filter import Choice
+from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.spec import VocabularySpec
+from cnfmce._vocabulary.folder import FIGURES
+from cnfmce._vocabulary.model import Kind, Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+def make_final_vocabulary(
+    spec: VocabularySpec, raw: RawVocabulary, choice: Choice
+) -> tuple[Vocabulary, Integers]:
+    """The spec's ids and then the learned tokens by falling weight, with FIGURES for each id."""
+    base = spec.base
+    learned = np.concatenate([np.arange(raw.first_forced, raw.first_candidate), choice.kept])
+    learned = learned[np.argsort(-choice.weights[learned], kind="stable")]
+    kinds = np.concatenate([base.kinds, np.full(len(learned), Kind.ORDINARY, np.uint8)])
+    tokens = Strings.join([base.tokens, raw.tokens.take(learned)])
+    vocabulary = Vocabulary(tokens, kinds, *base.rules, base.end_token)
+    if len(vocabulary) < spec.vocab_size:
+        log.warning(
+            f"the corpus is too small for {spec.vocab_size:,} tokens: "
+            f"the vocabulary is smaller, with {len(vocabulary):,}"
+        )
+
+    figures = np.zeros((len(vocabulary), len(FIGURES)), np.int64)
+    for column, by_raw_id in enumerate([raw.counts, choice.uses, choice.documents, choice.weights]):
+        figures[base.encodable, column] = by_raw_id[: len(base.encodable)]
+        figures[len(base) :, column] = by_raw_id[learned]
+    return vocabulary, figures

@@ -1,0 +1,58 @@
+"""The raw vocabulary: every token that the filter may choose from."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cnfmce._base.strings import Integers, Strings
+from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
+from cnfmce._training.candidates import Candidates
+from cnfmce._training.spec import VocabularySpec
+
+
+@dataclass(frozen=True)
+class RawVocabulary:
+    """The spec's tokens, then the forced ones, then candidates by rank. Only those can drop."""
+
+    tokens: Strings
+    counts: Integers
+    first_forced: int
+    first_candidate: int
+    rules: EncodingRules
+
+    @cached_property
+    def tables(self) -> Tables:
+        return build_tables(self.tokens, np.arange(len(self.tokens)))
+
+
+def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabulary:
+    base = spec.base
+    missing = Strings.of([bytes([byte]) for byte in base.missing_bytes])
+    old = Strings.join([base.tokens.take(base.encodable), missing])
+    fixed = Strings.join([old, Strings.of(spec.forced)])
+
+    fixed_ids = pc.index_in(ranked.keys.to_arrow(), fixed.to_arrow()).fill_null(-1).to_numpy()
+    is_fixed = fixed_ids >= 0
+    fixed_counts = np.zeros(len(fixed), np.int64)
+    fixed_counts[fixed_ids[is_fixed]] = ranked.counts[is_fixed]
+
+    is_new = ~is_fixed & ~is_banned(ranked.keys, spec.recipe.ban)
+    new = ranked.take(np.flatnonzero(is_new)[: spec.raw_size])
+    return RawVocabulary(
+        tokens=Strings.join([fixed, new.keys]),
+        counts=np.concatenate([fixed_counts, new.counts]),
+        first_forced=len(old),
+        first_candidate=len(fixed),
+        rules=EncodingRules(*base.rules),
+    )
+
+
+def is_banned(tokens: Strings, patterns: tuple[str, ...]) -> np.typing.NDArray[np.bool_]:
+    banned = np.zeros(len(tokens), bool)
+    for pattern in map(re.compile, patterns):
+        texts = (token.decode(errors="replace") for token in tokens)
+        banned |= np.fromiter((bool(pattern.search(text)) for text in texts), bool, len(tokens))
+    return banned

@@ -1,0 +1,81 @@
+"""A stopped `tokenize` keeps its finished shards, and never mixes them with another job's."""
+
+import pytest
+from support import contents_of, prose, tokens_of, write_jsonl
+
+import cnfmce
+from cnfmce import CnfmceError, Tokenizer
+from cnfmce._shards.tokenize import _ShardWriter
+
+OPTIONS = {"format": "megatron", "partitions": 8, "spark": False, "master": "local[1]"}
+
+
+@pytest.fixture
+def texts(tmp_path):
+    for number in range(8):
+        write_jsonl(tmp_path / f"in/{number}.jsonl", prose(5, seed=number))
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def tasks(tok, texts, tmp_path, monkeypatch):
+    """The tasks that are run after a run into `out` has stopped at its sixth shard."""
+    real, started = _ShardWriter.__call__, []
+
+    def stop_at_the_sixth(writer, task):
+        if task[0] >= 5:
+            raise KeyboardInterrupt
+        return real(writer, task)
+
+    def note(writer, task):
+        started.append((writer, task))
+        return real(writer, task)
+
+    monkeypatch.setattr(_ShardWriter, "__call__", stop_at_the_sixth)
+    with pytest.raises(KeyboardInterrupt):
+        cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS)
+    monkeypatch.setattr(_ShardWriter, "__call__", note)
+    return started
+
+
+def finish(tasks, tok, texts, folder, **changes):
+    """The numbers of the shards that were written. The result must be that of an unbroken run."""
+    cnfmce.tokenize(tok, texts, folder / "out", **OPTIONS | changes)
+    numbers = [number for _, (number, _) in tasks]
+    cnfmce.tokenize(tok, texts, folder / "unbroken", **OPTIONS | changes)
+    assert contents_of(folder / "out") == contents_of(folder / "unbroken")
+    return numbers
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_the_same_job_writes_only_the_rest(tasks, tok, texts, tmp_path, overwrite):
+    assert finish(tasks, tok, texts, tmp_path, overwrite=overwrite) == [5, 6, 7]
+
+
+def test_a_damaged_shard_is_written_again(tasks, tok, texts, tmp_path):
+    (tmp_path / "out/tokens-00001.bin").write_bytes(b"cut")
+    (tmp_path / "out/tokens-00002.idx").unlink()
+    (tmp_path / "out/.tokens-00003.done").write_text("{")
+    (tmp_path / "out/.tokens-00005.bin.0a1b2c3d.draft").write_text("half")
+    assert finish(tasks, tok, texts, tmp_path) == [1, 2, 3, 5, 6, 7]
+
+
+@pytest.mark.parametrize("change", ["input", "vocabulary", "format", "dropout", "partitions"])
+def test_another_job_starts_afresh(tasks, tok, texts, tmp_path, change):
+    if change == "input":
+        write_jsonl(texts / "0.jsonl", prose(5, seed=99))
+    if change == "vocabulary":
+        tok = Tokenizer.from_tokens(tokens_of(tok)[:900], special_tokens=["<|endoftext|>"])
+    options = {"format": "nanogpt", "dropout": 0.5, "partitions": 2}
+    changes = {name: value for name, value in options.items() if name == change}
+    assert finish(tasks, tok, texts, tmp_path, **changes)[:2] == [0, 1]
+
+
+def test_a_duplicate_task_that_ends_late_changes_nothing(tasks, tok, texts, tmp_path):
+    cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS)
+    late_writer, late_task = tasks[0]
+    cnfmce.tokenize(tok, texts, tmp_path / "out", overwrite=True, **OPTIONS | {"dropout": 0.5})
+    before = contents_of(tmp_path / "out")
+    with pytest.raises(CnfmceError, match="another run"):
+        late_writer(late_task)
+    assert contents_of(tmp_path / "out") == before
