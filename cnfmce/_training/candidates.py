@@ -64,13 +64,12 @@ class Candidates:
         count, spare = divmod(int(self._merits().min()), 256)
         return count + (255 - spare < shortest)
 
-    def without(self, texts: Sequence[bytes]) -> Candidates:
-        """Those that contain none of the texts."""
-        if not texts or not len(self):
+    def without(self, patterns: Sequence[str]) -> Candidates:
+        """Those in which none of the RE2 patterns is found."""
+        if not len(self):
             return self
         keys, found = self.keys.to_arrow(), np.zeros(len(self), bool)
-        for first in range(0, len(texts), 1000):
-            spelled = ("".join(f"\\x{b:02x}" for b in text) for text in texts[first : first + 1000])
-            matches = pc.match_substring_regex(keys, "|".join(spelled))
+        for pattern in patterns:
+            matches = pc.match_substring_regex(keys, pattern)
             found |= np.frombuffer(matches.cast(pa.uint8()).buffers()[1], bool, len(self))
         return self.take(~found) if found.any() else self

@@ -14,6 +14,7 @@ from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Strings
 from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import bloom_filter, hash_strings
+from cnfmce._training.candidate_rules import forbidden_patterns
 from cnfmce._training.candidates import Candidates
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count_tasks import Bucket, Rules, merge_counts
@@ -36,7 +37,7 @@ def count_candidates(
         max_digits=base.max_digits,
         unicode_version=base.unicode_version,
         cross_lines=spec.recipe.cross_lines,
-        excluded=tuple(name.encode() for name in base.special_tokens),
+        forbidden=forbidden_patterns(spec),
         budget=resources.task_memory_mb << 20,
     )
     return count_rounds(corpus, rules, bucket_ends(spec, resources), checkpoints)

@@ -29,7 +29,7 @@ class Rules:
     max_digits: int
     unicode_version: str
     cross_lines: bool
-    excluded: tuple[bytes, ...]
+    forbidden: tuple[str, ...]
     budget: int
 
     @property
@@ -102,7 +102,7 @@ def merge_counts(rules: Rules, min_count: int, blobs: Iterator[Bytes]) -> Candid
                     break
             else:
                 data, offsets, counts = table.frequent(min_count)
-                found = Candidates(Strings(data, offsets), counts).without(rules.excluded)
+                found = Candidates(Strings(data, offsets), counts).without(rules.forbidden)
                 top = Candidates.join([top, found]).top(rules.size)
     return top
 

@@ -14,13 +14,14 @@ from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._kernels import Sketch, bloom_filter, hash_strings
 from cnfmce._training import count as counting
+from cnfmce._training.candidate_rules import any_of
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count_tasks import Bucket, Rules
 from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
 def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
-    return Rules(size, max_digits, CURRENT_UNICODE, cross_lines, tuple(special), budget)
+    return Rules(size, max_digits, CURRENT_UNICODE, cross_lines, any_of(special), budget)
 
 
 def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
