@@ -1,5 +1,6 @@
 """What the planner hands to the readers, and what they hand on."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from cnfmce._base.strings import Strings
 
 BATCH_BYTES = 4 << 20
 MAX_DOCUMENT_BYTES = 256 << 20
+_BYTES_OF_AN_OBJECT = 64  # what Python adds to each
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,17 @@ class Split:
 class Batch(NamedTuple):
     documents: Strings
     weight: int = 1
+
+
+def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:
+    batch, size = [], 0
+    for document in documents:
+        batch.append(document)
+        size += len(document) + _BYTES_OF_AN_OBJECT
+        if size >= BATCH_BYTES:
+            yield Strings.of(batch)
+            batch, size = [], 0
+    yield Strings.of(batch)
 
 
 def too_large(where: object) -> InputError:

@@ -10,14 +10,31 @@ from cnfmce._base.files import Entry, LocalPath
 from cnfmce._base.settings import Reading
 from cnfmce._base.text import whole_characters
 from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.readers.arrow import probe_arrow
 from cnfmce._corpus.readers.delimited import probe_delimited
-from cnfmce._corpus.readers.json_records import is_json_object, probe_json
+from cnfmce._corpus.readers.json_array import probe_json
+from cnfmce._corpus.readers.json_lines import is_json_object, probe_json_lines
+from cnfmce._corpus.readers.parquet import probe_parquet
 from cnfmce._corpus.readers.plain_text import refuse_other_encoding
-from cnfmce._corpus.readers.tables import is_utf8, probe_table
+from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import ENCODING_HINT
-from cnfmce._corpus.streams import bom_of, compression_of, open_bytes, open_text
+from cnfmce._corpus.streams import (
+    Stream,
+    as_utf8,
+    bom_of,
+    compression_of,
+    decompressed,
+    naming_faults,
+)
 
-_HEAD_BYTES = 1 << 16
+_PROBES = {
+    "parquet": probe_parquet,
+    "arrow": probe_arrow,
+    "jsonl": probe_json_lines,
+    "json": probe_json,
+    "csv": probe_delimited,
+    "tsv": probe_delimited,
+}
 _FORMATS = {
     **dict.fromkeys(["parquet", "pq"], "parquet"),
     **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
@@ -35,35 +52,41 @@ def probe(entry: Entry, reading: Reading) -> CorpusFile | str:
     if isinstance(entry.path, LocalPath) and not os.path.isfile(entry.path.location):
         raise InputError(f"{entry.path} is a pipe, a device or a broken link, not a file")
     file = CorpusFile(entry.path, entry.size, entry.stamp, reading)
-    name = entry.path.name.lower()
+    with naming_faults(file), file.path.open() as raw:
+        return _probe_open(decompressed(raw, None), file)
+
+
+def _probe_open(raw: Stream, file: CorpusFile) -> CorpusFile | str:
+    name, reading, head = file.path.name.lower(), file.reading, raw.peek()
     extension = os.path.splitext(_COMPRESSED.sub("", name))[1][1:]
     declared = reading.input_format or _FORMATS.get(extension)
-    with open_bytes(file) as stream:
-        head = stream.read(_HEAD_BYTES)
     if head.startswith(b"version https://git-lfs"):
         raise InputError(f"{file.path} is a Git LFS pointer, not the data: run `git lfs pull`")
     # An object store's times are in whole seconds, so some of the content goes into the stamp.
     file = replace(file, stamp=f"{file.stamp}-{zlib.crc32(head)}", compression=compression_of(head))
+    stream = raw
     if file.compression:
-        with open_bytes(file) as stream:
-            head = stream.read(_HEAD_BYTES)
+        stream = decompressed(raw, file.compression)
+        head = stream.peek()
     elif (_COMPRESSED.search(name) and len(head) < 10) or (not head and declared == "parquet"):
         raise InputError(f"{file.path} is truncated or damaged: it has {len(head)} bytes")
     if not head:
         return "empty"
     if table := _table_format(head) or (declared if declared in ("parquet", "arrow") else None):
-        return probe_table(replace(file, format=table))
+        if file.compression:
+            raise InputError(f"{file.path} is a compressed {table} file: decompress it first")
+        return _PROBES[table](stream, replace(file, format=table))
 
     encoding, bom_size = bom_of(head) or (reading.encoding or "utf-8", 0)
     is_known = extension in _FORMATS
     if not is_known and not bom_size and _is_binary(head, encoding):
         return "binary"
     file = replace(file, encoding=encoding.removesuffix("-sig"), bom_size=bom_size)
-    with open_text(file) as stream:
-        head = stream.read(_HEAD_BYTES)
+    stream = as_utf8(stream, file)
+    head = stream.peek()
     if not reading.encoding and len(head) > 8 and 3 * head.count(0) > len(head):
         raise InputError(f"{file.path} is binary, or UTF-16 without a BOM: {ENCODING_HINT}")
-    return _probe_text(replace(file, format=_text_format(declared, extension, head)), head)
+    return _probe_text(stream, replace(file, format=_text_format(declared, extension, head)))
 
 
 def _table_format(head: bytes) -> str | None:
@@ -93,13 +116,12 @@ def _text_format(declared: str | None, extension: str, head: bytes) -> str:
     return declared or "text"
 
 
-def _probe_text(file: CorpusFile, head: bytes) -> CorpusFile:
+def _probe_text(stream: Stream, file: CorpusFile) -> CorpusFile:
+    head = stream.peek()
     whole = head[: whole_characters(head)]
     if not is_utf8(whole):
         lines = whole.splitlines()
         is_one_document = file.format == "text" and file.reading.documents == "file"
         if is_one_document or 4 * sum(not is_utf8(line) for line in lines) > len(lines):
             refuse_other_encoding(file, whole)
-    if file.format in ("csv", "tsv"):
-        return probe_delimited(file, head)
-    return file if file.format == "text" else probe_json(file)
+    return file if file.format == "text" else _PROBES[file.format](stream, file)

@@ -8,18 +8,21 @@ from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.cutting import cut_documents
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, Split, too_large
+from cnfmce._corpus.readers.arrow import read_arrow
 from cnfmce._corpus.readers.delimited import read_delimited
-from cnfmce._corpus.readers.json_records import read_json_lines, read_json_values
+from cnfmce._corpus.readers.json_array import read_json
+from cnfmce._corpus.readers.json_lines import read_json_lines
+from cnfmce._corpus.readers.parquet import read_parquet
 from cnfmce._corpus.readers.plain_text import read_lines, read_paragraphs, read_parts, read_whole
-from cnfmce._corpus.readers.tables import read_arrow, read_parquet
 from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._corpus.streams import Stream, open_text
 from cnfmce._kernels import hash_strings
 
-_READERS: dict[str, Callable[[Split, ReadStatistics], Iterator[Strings]]] = {
+_READERS: dict[str, Callable[[Stream, Split, ReadStatistics], Iterator[Strings]]] = {
     "parquet": read_parquet,
     "arrow": read_arrow,
     "jsonl": read_json_lines,
-    "json": read_json_values,
+    "json": read_json,
     "csv": read_delimited,
     "tsv": read_delimited,
     "file": read_whole,
@@ -39,13 +42,15 @@ def read_splits(
         file, source, stats = split.file, sources[split.source], source_stats[split.source]
         kind = file.reading.documents if file.format == "text" else file.format
         in_parts = cut and kind == "file"
-        for number, found in enumerate((read_parts if in_parts else _READERS[kind])(split, stats)):
-            if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
-                raise too_large(file.path)
-            goes_on = in_parts and (number > 0 or split.start > 0)
-            documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
-            if len(documents):
-                yield Batch(documents, source.weight)
+        reader = read_parts if in_parts else _READERS[kind]
+        with open_text(file) as stream:
+            for number, found in enumerate(reader(stream, split, stats)):
+                if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
+                    raise too_large(file.path)
+                goes_on = in_parts and (number > 0 or split.start > 0)
+                documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
+                if len(documents):
+                    yield Batch(documents, source.weight)
 
 
 def admit(

@@ -12,10 +12,10 @@ from support import prose, write_jsonl
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
+from cnfmce._corpus.chunks import Chunk
 from cnfmce._corpus.model import CorpusFile
-from cnfmce._corpus.readers import json_records
+from cnfmce._corpus.readers import json_lines, json_records
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._corpus.streams import Chunk
 from cnfmce._kernels import hash_strings
 
 GOOD = b'{"text": "good"}\n'
@@ -131,7 +131,7 @@ def test_absurd_nesting_is_refused(refusal, name, nest):
 
 
 def test_a_record_over_the_limit_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr("cnfmce._corpus.streams.MAX_DOCUMENT_BYTES", 1 << 20)
+    monkeypatch.setattr("cnfmce._corpus.chunks.MAX_DOCUMENT_BYTES", 1 << 20)
     assert "break it up" in refusal({"a.jsonl": b'{"text": "%s"}' % (b"a" * (2 << 20))})
 
 
@@ -146,8 +146,8 @@ def test_the_fast_parser_never_disagrees_with_the_careful_one(rows):
     file = CorpusFile(as_path("a.jsonl"), 0, "", Reading(), fields=("text",))
     for row in rows:
         chunk, stats = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), ReadStatistics()
-        careful = list(json_records._texts(json_records._parse_lines(chunk, stats), file, stats))
-        fast = json_records._parse_natively(chunk)
+        careful = list(json_records.texts_of(json_lines._parse_lines(chunk, stats), file, stats))
+        fast = json_lines._parse_natively(chunk)
         assert fast is None or list(fast) == careful
 
 

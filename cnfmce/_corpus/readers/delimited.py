@@ -11,18 +11,18 @@ from itertools import islice
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import named_field, text_field
-from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
-from cnfmce._corpus.readers.json_records import in_batches
+from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, in_batches, too_large
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
-from cnfmce._corpus.streams import LINE_END, read_chunks
+from cnfmce._corpus.streams import Stream
 
 _NUMBER = re.compile(r"[-+\d.,:/ eE]*")
 _NAME = re.compile(r"\s*[\w-]{1,40}\s*")
 _PROBED_ROWS = 30
 
 
-def probe_delimited(file: CorpusFile, head: bytes) -> CorpusFile:
+def probe_delimited(stream: Stream, file: CorpusFile) -> CorpusFile:
     """Find the delimiter and the header, which may have a title above it."""
+    head = stream.peek()  # csv.Sniffer takes a letter for the delimiter of a single column
     usual = "\t" if file.format == "tsv" else ","
     tables = {mark: _first_rows(head, mark) for mark in dict.fromkeys(usual + ",;\t|")}
     wanted = file.reading.text_column
@@ -71,14 +71,14 @@ def _width(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def read_delimited(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    return in_batches(_texts(split, stats) if split.file.fields else [])
+def read_delimited(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    return in_batches(_texts(stream, split, stats) if split.file.fields else [])
 
 
-def _texts(split: Split, stats: ReadStatistics) -> Iterator[bytes]:
+def _texts(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[bytes]:
     file, header = split.file, list(split.file.fields)
     column, width = header.index(file.field), len(header)
-    for where, row in islice(_rows(split), file.header_row + 1, None):
+    for where, row in islice(_rows(stream, split), file.header_row + 1, None):
         is_blank = not any(row) or (len(row) < width and not "".join(row).strip(" \t\x1a"))
         if is_blank or row == header:
             stats.empty += 1
@@ -91,13 +91,10 @@ def _texts(split: Split, stats: ReadStatistics) -> Iterator[bytes]:
                 stats.reject(where, INVALID_UTF8)
 
 
-def _rows(split: Split) -> Iterator[tuple[str, list[str]]]:
+def _rows(stream: Stream, split: Split) -> Iterator[tuple[str, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-    lines = (
-        line
-        for chunk in read_chunks(split, LINE_END)
-        for line in io.StringIO(chunk.data.decode(errors="surrogateescape"), newline="")
-    )
+    text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
+    lines = iter(lambda: text.readline(MAX_DOCUMENT_BYTES + 1), "")
     delimiter, is_spaced = split.file.delimiter, split.file.is_spaced
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     while True:

@@ -7,11 +7,12 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings, offsets_of
-from cnfmce._corpus.cutting import LARGEST_PART, STEP, cut_in
+from cnfmce._corpus.chunks import BLANK_LINE, LINE_END, Chunk, Position, read_chunks
+from cnfmce._corpus.cutting import STEP, cut_in
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import ENCODING_HINT, INVALID_UTF8, ReadStatistics
-from cnfmce._corpus.streams import BLANK_LINE, LINE_END, Chunk, Position, open_text, read_chunks
+from cnfmce._corpus.streams import Stream
 
 _PARAGRAPH = re.compile(rb"(?m)(?:^[ \t\r]*+[^\n]++\n?)++")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -29,37 +30,33 @@ def refuse_other_encoding(file: CorpusFile, data: bytes) -> None:
         )
 
 
-def read_whole(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+def read_whole(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     file = split.file
     if file.is_seekable and file.size > MAX_DOCUMENT_BYTES + file.bom_size:
         raise too_large(file.path)
-    blocks: list[bytes] = []
-    with open_text(file) as stream:
-        while block := stream.read(LARGEST_PART):
-            blocks.append(block)
-            if len(blocks) * LARGEST_PART > MAX_DOCUMENT_BYTES:
-                raise too_large(file.path)
-    yield _checked(b"".join(blocks), file, file.path, stats)
+    document = stream.read(None if file.is_seekable else MAX_DOCUMENT_BYTES + 1)
+    if len(document) > MAX_DOCUMENT_BYTES:
+        raise too_large(file.path)
+    yield _checked(document, file, file.path, stats)
 
 
-def read_parts(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+def read_parts(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     """A file of any size, cut as `cut_documents` would. A split has the parts that start in it."""
     file = split.file
-    with open_text(file) as stream:
-        if split.start:
-            stream.seek(file.bom_size + split.start)
-        ahead = [stream.read(STEP) for _ in range(3)]
-        if not split.start and not ahead[2]:
-            yield _checked(b"".join(ahead), file, file.path, stats)
-            return
-        block, at = ahead.pop(0), split.start
-        cut = cut_in(block) if split.start else 0
-        while block and (split.stop is None or at < split.stop):
-            following = ahead.pop(0) if ahead else stream.read(STEP)
-            next_cut = cut_in(following)
-            if part := block[cut:] + following[:next_cut]:
-                yield _checked(part, file, f"{file.path}, byte {at + cut}", stats)
-            block, cut, at = following, next_cut, at + STEP
+    if split.start:
+        stream.seek(file.bom_size + split.start)
+    ahead = [stream.read(STEP) for _ in range(3)]
+    if not split.start and not ahead[2]:
+        yield _checked(b"".join(ahead), file, file.path, stats)
+        return
+    block, at = ahead.pop(0), split.start
+    cut = cut_in(block) if split.start else 0
+    while block and (split.stop is None or at < split.stop):
+        following = ahead.pop(0) if ahead else stream.read(STEP)
+        next_cut = cut_in(following)
+        if part := block[cut:] + following[:next_cut]:
+            yield _checked(part, file, f"{file.path}, byte {at + cut}", stats)
+        block, cut, at = following, next_cut, at + STEP
 
 
 def _checked(document: bytes, file: CorpusFile, where: object, stats: ReadStatistics) -> Strings:
@@ -70,19 +67,19 @@ def _checked(document: bytes, file: CorpusFile, where: object, stats: ReadStatis
     return Strings.of([])
 
 
-def read_lines(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    for chunk in read_chunks(split, LINE_END):
+def read_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    for chunk in read_chunks(stream, split, LINE_END):
         if not is_utf8(chunk.data):
             yield _matches(_LINE, chunk, stats)
             continue
         data = np.frombuffer(chunk.data.replace(b"\r\n", b"\n").removesuffix(b"\n"), np.uint8)
-        breaks = data == 10
+        breaks = data == ord("\n")
         lengths = np.diff(np.flatnonzero(breaks), prepend=-1, append=len(data)) - 1
         yield Strings(data[~breaks], offsets_of(lengths))
 
 
-def read_paragraphs(split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    for chunk in read_chunks(split, BLANK_LINE):
+def read_paragraphs(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    for chunk in read_chunks(stream, split, BLANK_LINE):
         yield _matches(_PARAGRAPH, chunk, stats)
 
 

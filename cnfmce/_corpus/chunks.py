@@ -1,0 +1,69 @@
+"""A split of a text format, in chunks of whole records."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from cnfmce._corpus.model import BATCH_BYTES, MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
+from cnfmce._corpus.streams import Stream
+
+Boundary: TypeAlias = tuple[bytes, ...]  # the ways in which a record can end
+LINE_END: Boundary = (b"\n",)
+BLANK_LINE: Boundary = (b"\n\n", b"\n\r\n")
+_PAST_ANY_FILE = 1 << 62
+
+
+class Chunk(NamedTuple):
+    """Whole records. `line` is the number of the first, or None in the middle of a file."""
+
+    data: bytes
+    file: CorpusFile
+    offset: int
+    line: int | None
+
+
+class Position(NamedTuple):
+    """A place in a chunk. Lines are only counted for the few that are shown."""
+
+    chunk: Chunk
+    at: int
+
+    def __str__(self) -> str:
+        data, file, offset, line = self.chunk
+        if line is None:
+            return f"{file.path}, byte {offset + self.at}"
+        line += data.count(b"\n", 0, self.at)
+        return f"{file.path}, line {line}"
+
+
+def read_chunks(
+    stream: Stream, split: Split, boundary: Boundary, chunk_bytes: int = BATCH_BYTES
+) -> Iterator[Chunk]:
+    """A split runs from the first boundary at or after its start to the first after its stop."""
+    offset, stop = split.file.bom_size, split.stop or _PAST_ANY_FILE
+    if split.start:
+        stream.seek(split.start)
+        reach = stop - split.start + max(map(len, boundary))
+        offset = split.start + len(_read_to(boundary, stream, split.file, reach))
+        if offset == split.start + reach:
+            return  # one record covers the whole split
+    if split.stop:
+        stream.seek(stop)
+        stop += len(_read_to(boundary, stream, split.file, _PAST_ANY_FILE))
+        stream.seek(offset)
+    line = None if split.start else 1
+    while offset < stop and (data := stream.read(min(chunk_bytes, stop - offset))):
+        data += _read_to(boundary, stream, split.file, stop - offset - len(data))
+        yield Chunk(data, split.file, offset, line)
+        offset += len(data)
+        if line is not None:
+            line += data.count(b"\n")
+
+
+def _read_to(boundary: Boundary, stream: Stream, file: CorpusFile, most_bytes: int) -> bytearray:
+    """Up to the end of the next boundary."""
+    data, most_bytes = bytearray(), min(most_bytes, MAX_DOCUMENT_BYTES + 1)
+    while not data.endswith(boundary) and (line := stream.readline(most_bytes - len(data))):
+        data += line
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise too_large(file.path)
+    return data

@@ -1,0 +1,83 @@
+"""JSON Lines."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json as arrow_json
+
+from cnfmce._base.strings import Strings
+from cnfmce._corpus.chunks import LINE_END, Chunk, Position, read_chunks
+from cnfmce._corpus.model import CorpusFile, Split
+from cnfmce._corpus.readers.json_records import DECODER, probe_records, texts_of, too_deep
+from cnfmce._corpus.readers.tables import is_utf8
+from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
+from cnfmce._corpus.streams import HEAD_BYTES, Stream
+
+_DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){200}')
+
+
+def probe_json_lines(stream: Stream, file: CorpusFile) -> CorpusFile:
+    chunks = read_chunks(stream, Split(file, 0, 0), LINE_END, HEAD_BYTES // 2)
+    records = (record for chunk in chunks for record in _parse_lines(chunk, ReadStatistics()))
+    return probe_records(records, file)
+
+
+def is_json_object(line: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(line.decode(errors="replace")), dict)
+    return False
+
+
+def read_json_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
+    for chunk in read_chunks(stream, split, LINE_END):
+        documents = _parse_natively(chunk)
+        if documents is None:
+            documents = Strings.of(list(texts_of(_parse_lines(chunk, stats), split.file, stats)))
+        yield documents
+
+
+def _parse_natively(chunk: Chunk) -> Strings | None:
+    """The texts, if each line is a plain record. Anything odd is left to the careful parser."""
+    data = chunk.data
+    lines = data.count(b"\n", 0, -1) + 1
+    is_object_a_line = data.startswith(b"{") and data.count(b"\n{") == lines - 1
+    if not is_object_a_line or not is_utf8(data) or _may_be_deep(data):
+        return None
+    schema = pa.schema([(chunk.file.field, pa.large_string())])
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        )
+    except pa.ArrowInvalid:
+        return None
+    column = table.column(0).combine_chunks().cast(pa.large_binary())
+    is_plain = len(column) == lines and not column.null_count and is_utf8(column)
+    return Strings.from_arrow(column) if is_plain else None
+
+
+def _may_be_deep(data: bytes) -> bool:
+    return b"[" * 200 in data or bool(_DEEP_OBJECTS.search(data))
+
+
+def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:
+    at = 0
+    for line in chunk.data.split(b"\n"):
+        where = Position(chunk, at)
+        at += len(line) + 1
+        try:
+            # Files that were joined keep their byte-order marks, and DOS ends a file with Ctrl-Z.
+            if text := line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\x1a"):
+                yield where, DECODER.decode(text.decode())
+        except UnicodeDecodeError:
+            stats.reject(where, INVALID_UTF8)
+        except ValueError:
+            stats.reject(where, "malformed JSON")
+        except RecursionError:
+            raise too_deep(where) from None
