@@ -13,7 +13,8 @@ checked = os.environ.get("CNFMCE_CHECKED") == "1"
 kernels = Extension(
     "cnfmce._kernels",
     ["cython_ext/kernels.pyx"],
-    depends=sorted(str(part) for part in Path("cython_ext").rglob("*.pxi")),
+    depends=sorted(str(part) for part in Path("cython_ext").rglob("*.*")),
+    include_dirs=["cython_ext"],
     extra_compile_args=["-O1" if checked else "-O3", "-g0", "-fno-tree-slp-vectorize"],
 )
 setup(

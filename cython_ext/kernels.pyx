@@ -23,9 +23,11 @@ cdef extern from *:
 
 include "buffers.pxi"
 include "units.pxi"
+include "mce/costs.pxi"
 include "mce/trie.pxi"
 include "mce/automaton.pxi"
 include "mce/matching.pxi"
+include "mce/costing.pxi"
 include "mce/dropout.pxi"
 include "mce/lattice.pxi"
 include "mce/encoder.pxi"

@@ -4,7 +4,7 @@ cdef struct Link:
     uint32_t shorter
     uint32_t edge  # 0 once the token is dropped
 
-LINK = np.dtype([("shorter", "u4"), ("edge", "u4")])
+OLDLINK = np.dtype([("shorter", "u4"), ("edge", "u4")])
 
 
 @cython.final
@@ -29,9 +29,9 @@ cdef class Speller:
         cdef Py_ssize_t count = encoder.automaton.shorter.shape[0]
         if check_offsets(offsets, data.shape[0]) > LONGEST_TOKEN or offsets.shape[0] != count + 1:
             raise ValueError("these are not the encoder's tokens")
-        links = np.empty(count, LINK)
+        links = np.empty(count, OLDLINK)
         links["shorter"] = encoder.automaton.shorter
-        links["edge"] = np.asarray(encoder.automaton.edges)[::ROW]
+        links["edge"] = np.asarray(encoder.automaton.edges)[::ROW_WORDS]
         self.encoder, self.nodes, self.penalties = encoder, encoder.automaton.nodes, encoder.penalties
         self.data, self.offsets, self.links = data, offsets, links
         self.spellings = np.empty(data.shape[0], np.uint32)
@@ -110,7 +110,7 @@ cdef class Speller:
         cdef int64_t cost, best
         cdef uint32_t token, edge, node = ROOT
         self.encoder.units.mark(self.data, start, start + size, start + size, AT_START, marks)
-        table[0, 0], table[0, 1] = 0, 2
+        table[0, 0], table[0, 1] = 0, start_code(0, True)
         for at in range(1, size + 1):
             node = follow(self.nodes, node, self.data[start + at - 1])
             ends_unit, best, token = starts_unit(marks, at), FORBIDDEN, self.nodes[node].token
@@ -118,13 +118,13 @@ cdef class Speller:
                 edge = self.links[token].edge
                 if edge and edge_length(edge) < size:
                     before = at - edge_length(edge)
-                    cost = self.penalties[unit + ends_unit + table[before, 1]]
+                    cost = self.penalties[end_code(unit, ends_unit) + table[before, 1]]
                     cost += table[before, 0] + edge
                     if cost < best:
                         best, table[at, 2] = cost, token
                 token = self.links[token].shorter
-            unit += 4 * ends_unit
-            table[at, 0], table[at, 1] = cost_after(best), 2 * ends_unit - unit
+            unit += ends_unit
+            table[at, 0], table[at, 1] = path_cost(best), start_code(unit, ends_unit)
         while size:
             self.spellings[start + count] = table[size, 2]
             size -= edge_length(self.links[table[size, 2]].edge)

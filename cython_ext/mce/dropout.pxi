@@ -49,6 +49,23 @@ cdef inline bint forces_boundary(const Draws *draws, Py_ssize_t at) noexcept nog
     return bits >> (64 - DRAW_BITS) < draws.threshold
 
 
+cdef inline Py_ssize_t choose_cuts(
+    const Draws *draws, Py_ssize_t start, const uint8_t[::1] unit_ends, Py_ssize_t size,
+    uint16_t[::1] cuts,
+) noexcept nogil:
+    """List the forced boundaries of the block at `start`, and return how many there are."""
+    cdef Py_ssize_t i, unit_count = 0, cut_count = 0
+    if draws.threshold == 0:
+        return 0
+    for i in range(size):  # an item is written over unless it is kept, which needs no branch
+        cuts[unit_count] = i + 1
+        unit_count += unit_ends[i]
+    for i in range(unit_count):
+        cuts[cut_count] = cuts[i]
+        cut_count += 1 if forces_boundary(draws, start + cuts[i]) else 0
+    return cut_count
+
+
 @cython.final
 cdef class Dropout:
     """Forces a token boundary at the share `rate` of the unit ends.

@@ -4,8 +4,8 @@
 # character they may never merge; the rest of that text is then solved twice, from checkpoints.
 
 cdef enum:
-    SPAN = 64 * BLOCK  # the most positions whose steps are held at once
-    RING = 2 * LONGEST_TOKEN
+    RING = 2 * LONGEST_TOKEN  # the paths' heads lie within a token of each other, so a ring holds them
+    UNSURE_BYTES = 4          # more text can move a unit boundary no further back than this
 
 
 @cython.final
@@ -14,12 +14,11 @@ cdef class Pass:
 
     cdef Automaton automaton
     cdef Lattice lattice
-    cdef uint64_t[::1] steps
-    cdef Py_ssize_t settled  # ids are out up to here, and steps[0] is the step to the next byte
+    cdef Steps steps  # the ids are out up to its origin
+    cdef uint8_t on_path[RING]
 
-    def __cinit__(self, Lattice lattice not None):
-        self.automaton, self.lattice = lattice.automaton, lattice
-        self.steps = np.empty(SPAN, np.uint64)
+    def __cinit__(self, Automaton automaton not None, Lattice lattice not None):
+        self.automaton, self.lattice, self.steps = automaton, lattice, Steps()
 
     cdef int encode(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Dropout dropout, Ids ids
@@ -32,77 +31,81 @@ cdef class Pass:
     cdef int solve(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end, Dropout dropout, Ids ids
     ) except -1 nogil:
-        """Run to the end, emitting all but the last block. Return 0 if the steps filled up."""
+        """Run to the end, emitting all but the last block. Return False if the steps filled up."""
         cdef Py_ssize_t at = start
         self.lattice.begin(start, dropout.draws_for(text, start, end))
-        self.settled = start
+        self.steps.origin = start
         while at < end:
-            if at - self.settled + BLOCK > SPAN:
-                return 0
-            self.lattice.advance(text, end, self.steps, self.settled)
+            if at - self.steps.origin + BLOCK > SPAN:
+                return False
+            self.lattice.advance(text, end, self.steps)
             at = self.lattice.cursor.at
-            if at + 8 < end:  # nearer to the end, a prompt's units may still change
-                self.emit(self.merge_point(self.open_since(), at), ids)
-        return 1
+            if at + 2 * UNSURE_BYTES < end:  # nearer to the end, a prompt's units may still change
+                self.emit(self.merge_point(), ids)
+        return True
 
-    cdef Py_ssize_t open_since(self) noexcept nogil:
-        """The earliest start of a token that may run past the cursor."""
-        return self.lattice.cursor.at - self.automaton.nodes[self.lattice.cursor.node].depth
-
-    cdef Py_ssize_t merge_point(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-        """The last position that lies on the best paths to all of first..last."""
-        cdef uint8_t on_path[RING]
-        cdef Py_ssize_t at
-        first = max(first, self.settled)
-        memset(on_path, 0, sizeof(on_path))
+    cdef Py_ssize_t merge_point(self) noexcept nogil:
+        """The last position on the best paths to each start of a token that may pass the cursor."""
+        cdef Py_ssize_t at, last = self.lattice.cursor.at
+        cdef Py_ssize_t depth = self.automaton.nodes[self.lattice.cursor.node].depth
+        cdef Py_ssize_t first = max(last - depth, self.steps.origin)
+        memset(self.on_path, 0, RING)
         for at in range(first, last + 1):
-            on_path[at & (RING - 1)] = 1
-        return self.join_paths(on_path, last + 1 - first, last)
+            self.on_path[at % RING] = True
+        return self.join_paths(last + 1 - first, last)
 
-    cdef Py_ssize_t join_paths(
-        self, uint8_t *on_path, Py_ssize_t paths, Py_ssize_t at
-    ) noexcept nogil:
-        """Walk back from `at` along the paths marked in a ring until one is left."""
+    cdef Py_ssize_t certain_point(self, const uint8_t[::1] text, Py_ssize_t unsure) noexcept nogil:
+        """The merge point of the best paths to each start of a token that may reach `unsure`."""
+        cdef Py_ssize_t start, paths = 0
+        memset(self.on_path, 0, RING)
+        for start in range(max(self.steps.origin, unsure - self.automaton.longest), unsure):
+            if may_reach(self.automaton.nodes, text, start, unsure):
+                self.on_path[start % RING] = True
+                paths += 1
+        return self.join_paths(paths, unsure - 1)
+
+    cdef Py_ssize_t join_paths(self, Py_ssize_t paths, Py_ssize_t at) noexcept nogil:
+        """Walk back from `at` along the paths that are marked in `on_path`, until one is left."""
         cdef Py_ssize_t before
-        while at > self.settled:
-            if on_path[at & (RING - 1)]:
+        while at > self.steps.origin:
+            if self.on_path[at % RING]:
                 if paths == 1:
                     return at
-                before = at - edge_length(self.steps[at - self.settled - 1])
-                paths -= on_path[before & (RING - 1)]
-                on_path[at & (RING - 1)], on_path[before & (RING - 1)] = 0, 1
+                before = self.steps.before(at)
+                if self.on_path[before % RING]:
+                    paths -= 1
+                self.on_path[at % RING], self.on_path[before % RING] = False, True
             at -= 1
-        return self.settled
+        return self.steps.origin
 
     cdef int emit(self, Py_ssize_t stop, Ids ids) except -1 nogil:
         """Append the best path up to `stop`, and forget its steps."""
-        cdef Py_ssize_t first = ids.size, left = self.lattice.cursor.at - stop
-        self.trace(self.steps, self.settled, stop, ids)
+        cdef Py_ssize_t first = ids.size
+        self.trace(self.steps, stop, ids)
         ids.reverse_from(first)
-        if left and stop > self.settled:
-            memmove(&self.steps[0], &self.steps[stop - self.settled], left * sizeof(uint64_t))
-        self.settled = stop
+        self.steps.keep(stop, self.lattice.cursor.at)
         return 0
 
-    cdef Py_ssize_t trace(
-        self, const uint64_t[::1] steps, Py_ssize_t origin, Py_ssize_t at, Ids ids
-    ) except -1 nogil:
-        """Append the best path backwards from `at` until it passes `origin`. Return where."""
-        cdef Py_ssize_t token
-        cdef int length
-        ids.reserve(at - origin)
-        while at > origin:
-            token, length = steps[at - origin - 1] >> 32, edge_length(steps[at - origin - 1])
-            while edge_length(self.automaton.edges[token * ROW]) != length:
-                token = self.automaton.shorter[token]
-            ids.items[ids.size] = token
-            ids.size += 1
-            at -= length
-        return at
+    cdef Py_ssize_t trace(self, Steps steps, Py_ssize_t at, Ids ids) except -1 nogil:
+        """Append the best path backwards from `at` until it passes the origin. Return where."""
+        cdef int wanted_lengths[TRACE_BATCH]
+        cdef uint32_t *tokens
+        cdef Py_ssize_t count, step = at - steps.origin - 1
+        while step >= 0:
+            ids.reserve(min(step + 1, <Py_ssize_t>TRACE_BATCH))
+            tokens, count = &ids.items[ids.size], 0
+            while step >= 0 and count < TRACE_BATCH:
+                tokens[count] = steps.longest_tokens[step]
+                wanted_lengths[count] = steps.best_lengths[step]
+                step -= wanted_lengths[count]
+                count += 1
+            self.automaton.shorten(tokens, wanted_lengths, count)
+            ids.size += count
+        return steps.origin + step + 1
 
     cdef int finish_from_checkpoints(self, const uint8_t[::1] text, Py_ssize_t end, Ids ids) except -1:
-        cdef uint64_t[::1] steps = np.empty(SPAN, np.uint64)
-        cdef Py_ssize_t origin, at = end, first = ids.size
+        cdef Steps steps = Steps()
+        cdef Py_ssize_t at = end, first = ids.size
         checkpoints = []
         while self.lattice.cursor.at < end:
             checkpoints.append(self.lattice.checkpoint())
@@ -111,30 +114,16 @@ cdef class Pass:
         for checkpoint in reversed(checkpoints):
             self.lattice.restore(checkpoint)
             with nogil:
-                origin = self.solve_span(text, end, steps)
-                at = self.trace(steps, origin, at, ids)
-        self.trace(self.steps, self.settled, at, ids)
+                self.solve_span(text, end, steps)
+                at = self.trace(steps, at, ids)
+        self.trace(self.steps, at, ids)
         ids.reverse_from(first)
         return 0
 
-    cdef Py_ssize_t solve_span(
-        self, const uint8_t[::1] text, Py_ssize_t end, uint64_t[::1] steps
-    ) noexcept nogil:
-        cdef Py_ssize_t origin = self.lattice.cursor.at
-        while self.lattice.cursor.at < min(end, origin + SPAN - BLOCK):
-            self.lattice.advance(text, end, steps, origin)
-        return origin
-
-    cdef Py_ssize_t certain_point(self, const uint8_t[::1] text, Py_ssize_t unsure) noexcept nogil:
-        """The merge point of the best paths to each start of a token that may reach `unsure`."""
-        cdef uint8_t on_path[RING]
-        cdef Py_ssize_t start, paths = 0
-        memset(on_path, 0, sizeof(on_path))
-        for start in range(max(self.settled, unsure - self.automaton.longest), unsure):
-            if may_reach(self.automaton.nodes, text, start, unsure):
-                on_path[start & (RING - 1)] = 1
-                paths += 1
-        return self.join_paths(on_path, paths, unsure - 1)
+    cdef void solve_span(self, const uint8_t[::1] text, Py_ssize_t end, Steps steps) noexcept nogil:
+        steps.origin = self.lattice.cursor.at
+        while self.lattice.cursor.at < min(end, steps.origin + SPAN):
+            self.lattice.advance(text, end, steps)
 
 
 cdef bint may_reach(
@@ -152,21 +141,33 @@ cdef bint may_reach(
 
 @cython.final
 cdef class Encoder:
-    """Encodes with one automaton, unit rule and cost. Any number of threads may share it."""
+    """Encodes with one automaton, unit rule and cost. Any number of threads may share it.
+
+    It uses vector instructions where it can, unless `vectors` is false. The ids are the same.
+    """
 
     cdef Automaton automaton
     cdef Units units
     cdef object penalties
-    cdef list idle
+    cdef bint boundary
+    cdef readonly bint uses_vectors
+    cdef list idle  # the passes that no thread is using
 
-    def __cinit__(self, Automaton automaton not None, Units units not None, bint boundary):
+    def __cinit__(
+        self, Automaton automaton not None, Units units not None, bint boundary, bint vectors=True
+    ):
         self.automaton, self.units, self.penalties = automaton, units, penalty_table(boundary)
-        self.idle = []
+        self.boundary, self.idle = boundary, []
+        self.uses_vectors = vectors and has_avx512() and automaton.longest <= LONGEST_FOR_VECTORS
 
     cdef Pass borrow(self):
         if self.idle:
             return self.idle.pop()
-        return Pass(Lattice(self.automaton, self.units, self.penalties))
+        if self.uses_vectors:
+            costing = VectorCosting(self.automaton, self.boundary)
+        else:
+            costing = PlainCosting(self.automaton, self.penalties)
+        return Pass(self.automaton, Lattice(self.units, Matcher(self.automaton), costing))
 
     def encode(self, const uint8_t[::1] text not None, Dropout dropout=None):
         """The `Ids` of a text."""
@@ -212,12 +213,12 @@ cdef class Encoder:
         `unsure` is the first offset at which more text could move a unit boundary.
         """
         cdef Ids ids = Ids.__new__(Ids)
-        if not max(0, text.shape[0] - 4) <= unsure <= text.shape[0]:
+        if not max(0, text.shape[0] - UNSURE_BYTES) <= unsure <= text.shape[0]:
             raise ValueError("only the last four bytes can be unsure")
         cdef Pass work = self.borrow()
         with nogil:
             if work.solve(text, 0, text.shape[0], NO_DROPOUT, ids):
                 work.emit(work.certain_point(text, unsure), ids)
-        settled = work.settled
+        settled = work.steps.origin
         self.idle.append(work)
         return ids, settled
