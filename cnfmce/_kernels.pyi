@@ -38,7 +38,9 @@ class Dropout:
 
 class Encoder:
     uses_vectors: bool
-    def __init__(self, automaton: Automaton, units: Units, boundary: bool, vectors: bool = True) -> None: ...
+    def __init__(
+        self, automaton: Automaton, units: Units, boundary: bool, vectors: bool = True
+    ) -> None: ...
     def encode(self, text: _Data, dropout: Dropout | None = None) -> Ids: ...
     def encode_parts(
         self,

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 import reference
+from both_costings import encode_both_ways
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import BYTES
@@ -41,10 +42,8 @@ def expected_ids(text, tokens, rate, seed, cost="boundary", max_digits=3):
 @given(st.data(), any_bytes, st.sampled_from([0, 0.3, 1]), st.integers(), costs, digit_rules)
 def test_ids_match_the_reference(data, text, rate, seed, cost, max_digits):
     tokens = data.draw(vocabularies(text))
-    tok = Tokenizer.from_tokens(tokens, cost, max_digits)
-    ids = tok.encode(text, dropout=rate, seed=seed)
+    ids = encode_both_ways(tokens, text, cost, max_digits, dropout=rate, seed=seed)
     assert ids == expected_ids(text, tokens, rate, seed, cost, max_digits)
-    assert tok.decode_bytes(ids) == text
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.5])
@@ -54,14 +53,14 @@ def test_ids_match_the_reference_across_blocks(rate, fragments):
     text = b"".join(rng.choices(fragments, k=20_000))
     starts = rng.choices(range(len(text) - 40), k=1000)
     tokens = BYTES + [text[at : at + rng.choice([2, 3, 4, 6, 8, 12, 40])] for at in starts]
-    ids = Tokenizer.from_tokens(tokens, "portable").encode(text, dropout=rate, seed=5)
+    ids = encode_both_ways(tokens, text, "portable", dropout=rate, seed=5)
     assert ids == expected_ids(text, tokens, rate, 5, "portable")
 
 
 def test_ids_match_the_reference_where_paths_never_merge():
     tokens = [*BYTES, b"aa", b" a", b" a a"]
     text = b"a" * 300_001 + b" a" * 3000
-    ids = Tokenizer.from_tokens(tokens).encode(text, dropout=0.2, seed=1)
+    ids = encode_both_ways(tokens, text, dropout=0.2, seed=1)
     assert ids == expected_ids(text, tokens, 0.2, 1)
 
 

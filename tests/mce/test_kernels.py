@@ -2,13 +2,14 @@
 
 import os
 import random
-from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 import reference
 import regex
+from both_costings import encode_both_ways
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import BYTES
@@ -53,13 +54,14 @@ def test_class_table_agrees_with_unicode(kind, rule):
     assert {reference.class_of(character) for character in found} == {kind}
 
 
+def assert_matches_reference(tokens, text, cost="boundary", max_digits=3):
+    expected = reference.encode(text, reference.ids_of(tokens), cost, max_digits)
+    assert encode_both_ways(tokens, text, cost, max_digits) == expected
+
+
 @given(st.data(), any_bytes | texts(300), costs, digit_rules)
 def test_ids_match_the_reference(data, text, cost, max_digits):
-    tokens = data.draw(vocabularies(text))
-    tok = Tokenizer.from_tokens(tokens, cost, max_digits)
-    ids = tok.encode(text)
-    assert ids == reference.encode(text, reference.ids_of(tokens), cost, max_digits)
-    assert tok.decode_bytes(ids) == text
+    assert_matches_reference(data.draw(vocabularies(text)), text, cost, max_digits)
 
 
 @pytest.mark.parametrize("cost", ["boundary", "portable"])
@@ -67,25 +69,51 @@ def test_ids_match_the_reference(data, text, cost, max_digits):
 def test_ids_match_the_reference_across_blocks(cost, fragments):
     rng = random.Random(1)
     text = b"".join(rng.choices(fragments, k=25_000))
-    starts = rng.choices(range(len(text) - 40), k=6000)
-    tokens = BYTES + [text[at : at + rng.choice([2, 3, 4, 5, 6, 8, 12, 40])] for at in starts]
-    expected = reference.encode(text, reference.ids_of(tokens), cost)
-    assert Tokenizer.from_tokens(tokens, cost).encode(text) == expected
+    starts = rng.choices(range(len(text) - 64), k=6000)
+    sizes = [2, 3, 4, 5, 6, 8, 12, 20, 40, 64]
+    assert_matches_reference(
+        BYTES + [text[at : at + rng.choice(sizes)] for at in starts], text, cost
+    )
+
+
+@pytest.mark.parametrize("longest", [7, 8, 9, 15, 16, 63, 64, 65])
+@pytest.mark.parametrize("run", [b"a", b"-"])
+def test_ids_match_the_reference_where_many_tokens_end_together(run, longest):
+    """Each run is a token, so lists of edges fill several rows, and matches outrun their lanes."""
+    rng = random.Random(longest)
+    tokens = [run * size for size in range(2, longest + 1)]
+    rng.shuffle(tokens)
+    text = b" ".join(run * rng.randrange(150) for _ in range(12))
+    assert_matches_reference(BYTES + tokens, text)
+
+
+@pytest.mark.parametrize("cost", ["boundary", "portable"])
+def test_a_long_token_among_single_bytes_keeps_costs_in_range(cost):
+    """The widest spread of costs that 32 bits must hold, at each alignment to a vector."""
+    long = bytes(range(33, 97))
+    text = b"".join(b"x" * gap + long for gap in range(18))
+    assert_matches_reference(
+        [*BYTES, long, long[1:], long[-2:] + b"x", long[-3:] + b"x"], text, cost
+    )
 
 
 @pytest.mark.parametrize("run", [b"a", "好".encode()])
 def test_ids_match_the_reference_where_paths_never_merge(run):
-    tokens = [*BYTES, run * 2, run * 3, b" of the"]
-    text = b"x of the " + run * (700_001 // len(run)) + b" of the end"
-    assert Tokenizer.from_tokens(tokens).encode(text) == reference.encode(
-        text, reference.ids_of(tokens)
-    )
+    text = b"x of the " + run * (600_001 // len(run)) + b" of the end"
+    assert_matches_reference([*BYTES, run * 2, run * 3, b" of the"], text)
 
 
 def test_the_longest_tokens_span_blocks():
     tokens = BYTES + [b" " * size for size in (2, 7, 128, 2048)]
-    ids = Tokenizer.from_tokens(tokens).encode(b" " * (2048 * 200 + 128 + 7))
-    assert ids == [257, 258] + [259] * 200
+    assert encode_both_ways(tokens, b" " * (2048 * 200 + 128 + 7)) == [257, 258] + [259] * 200
+
+
+def test_vectors_are_used_where_the_processor_and_the_tokens_allow():
+    flags = Path("/proc/cpuinfo")
+    if not flags.exists():
+        pytest.skip("the processor's features are not listed here")
+    for size, expected in ((64, "avx512f" in flags.read_text()), (65, False)):
+        assert Tokenizer.from_tokens([*BYTES, b"a" * size])._encoder.kernel.uses_vectors == expected
 
 
 def test_a_phrase_pays_for_ending_inside_a_word():
@@ -112,38 +140,70 @@ def test_counters_add_up_past_32_bits_or_saturate():
 @pytest.mark.skipif(os.environ.get("CNFMCE_CHECKED") != "1", reason="for the checked build")
 def test_the_checked_build_checks_bounds():
     nodes, edges, shorter = build_tables(Strings.of([*BYTES, b"abc", b"cd"]), np.arange(258))
-    automaton = _kernels.Automaton(nodes, edges, shorter[:1])
     with pytest.raises(IndexError):
-        _kernels.Encoder(automaton, units_for(CURRENT_UNICODE, 3), True).encode(
-            b"abcd"
-        )  # ends with d, not cd
+        _kernels.Automaton(nodes, edges[:8], shorter)
 
 
-numbers = st.lists(st.integers(-3, 70) | st.integers(-(2**63), 2**63 - 1), max_size=6)
-arrays = numbers.map(lambda values: np.array(values, np.int64))
+def integers(*values):
+    return np.array(values, np.int64)
 
 
-@given(st.binary(max_size=64), arrays, arrays, st.integers(-2, 70))
-def test_kernels_refuse_buffers_that_do_not_fit(data, first, second, number):
-    tok = Tokenizer.from_tokens([*BYTES, b"ab"])
-    encoder, tokens = tok._encoder.kernel, tok._vocabulary.tokens
-    speller = _kernels.Speller(encoder, tokens.data, tokens.offsets)
-    sink = _kernels.Sketch(np.zeros(8, np.uint32))
-    known = np.zeros(1, np.uint64)
-    finder = _kernels.SpanFinder(units_for(CURRENT_UNICODE, 3), sink, known, 2, 9, True, 0)
-    for call in (
-        lambda: _kernels.hash_strings(data, first),
-        lambda: _kernels.build_automaton(data, first, np.resize(second, 256).astype(np.uint32)),
-        lambda: _kernels.Decoder(data, first).decode(second),
-        lambda: _kernels.KeyTable().merge(data),
-        lambda: _kernels.add_counters(data, np.zeros(len(first), np.uint32)),
-        lambda: _kernels.add_usage(first.astype(np.uint32), second, 1, np.zeros((9, 4), "u8")),
-        lambda: encoder.encode_parts(data, first, second, second),
-        lambda: encoder.encode_prompt(data, number),
-        lambda: finder.add(data, first, 1),
-        lambda: speller.spell(first + 250),
-        lambda: speller.redistribute(first + 250, second),
-    ):
-        with suppress(ValueError, KeyError):
-            call()
-    assert tok.encode(data) == reference.encode(data, reference.ids_of([*BYTES, b"ab"]))
+TOKENS = Strings.of([*BYTES, b"ab"])
+ORDER = np.arange(257, dtype=np.uint32)
+TOO_LONG = Strings.of([*BYTES, b"a" * 2049])
+ONE = integers(1)
+
+
+def encoder():
+    return Tokenizer.from_tokens(TOKENS)._encoder.kernel
+
+
+def speller(tokens=TOKENS):
+    return _kernels.Speller(encoder(), tokens.data, tokens.offsets)
+
+
+def automaton(tokens, order):
+    return _kernels.build_automaton(tokens.data, tokens.offsets, order)
+
+
+def add_usage(ids, offsets, columns=4):
+    _kernels.add_usage(np.array(ids, np.uint32), offsets, 1, np.zeros((9, columns), np.uint64))
+
+
+REFUSALS = [
+    ("offsets lie outside", lambda: _kernels.Decoder(b"ab", integers(0, 3))),
+    ("offsets lie outside", lambda: _kernels.Decoder(b"ab", integers(-1, 2))),
+    ("offsets lie outside", lambda: _kernels.Decoder(b"ab", integers())),
+    ("not in order", lambda: _kernels.Decoder(b"ab", integers(0, 9, 2))),
+    ("offsets lie outside", lambda: _kernels.build_automaton(b"ab", TOKENS.offsets, ORDER)),
+    ("token 257 is missing", lambda: automaton(TOKENS, ORDER + 1)),
+    ("token 256 is missing, empty", lambda: automaton(Strings.of([*BYTES, b""]), ORDER)),
+    ("too long", lambda: automaton(TOO_LONG, ORDER)),
+    ("each of the 256 bytes", lambda: automaton(TOKENS, ORDER[1:])),
+    ("needs a start", lambda: encoder().encode_parts(b"ab", ONE, integers(), ONE)),
+    ("needs a start", lambda: encoder().encode_parts(b"ab", ONE, ONE, integers())),
+    ("outside the data", lambda: encoder().encode_parts(b"ab", ONE, integers(3), ONE)),
+    ("outside the data", lambda: encoder().encode_parts(b"ab", -ONE, ONE, ONE)),
+    ("outside the data", lambda: encoder().encode_parts(b"ab", ONE, integers(0), ONE)),
+    ("last four bytes", lambda: encoder().encode_prompt(b"abcde", 0)),
+    ("last four bytes", lambda: encoder().encode_prompt(b"abcde", 6)),
+    ("outside the ids", lambda: encoder().encode(b"a").to_list(0, 2)),
+    ("from 0 to 1", lambda: _kernels.Dropout(1.5, 0, True)),
+    ("not the encoder's tokens", lambda: speller(Strings.of(BYTES))),
+    ("not the encoder's tokens", lambda: speller(TOO_LONG)),
+    ("no token 257", lambda: speller().spell(integers(257))),
+    ("no token -1", lambda: speller().found_inside(-ONE)),
+    ("too short", lambda: speller().drop(ONE)),
+    ("needs an amount", lambda: speller().redistribute(integers(256), integers())),
+    ("a row for each id", lambda: add_usage([9], integers(0, 1))),
+    ("four columns", lambda: add_usage([1], integers(0, 1), columns=3)),
+    ("offsets lie outside", lambda: add_usage([1], integers(0, 2))),
+    ("cut short", lambda: _kernels.add_counters(b"\x80", np.zeros(1, np.uint32))),
+    ("more counters", lambda: _kernels.add_counters(b"\1\1", np.zeros(1, np.uint32))),
+]
+
+
+@pytest.mark.parametrize(("message", "call"), REFUSALS)
+def test_kernels_refuse_buffers_that_do_not_fit(message, call):
+    with pytest.raises(ValueError, match=message):
+        call()
