@@ -84,18 +84,55 @@ def candidates(document, longest=64, max_digits=3, cross_lines=True):
             yield phrase
 
 
-def top(documents, size, weights=None, special=(), **rules):
-    """The most frequent candidates with their weighted counts, by brute force."""
+def crosses_a_sentence(token):
+    return bool(re.search("[.?!:] |[。．？！：].", token.decode(errors="replace"), re.DOTALL))
+
+
+def joins_a_digit(token):
+    classes = list(map(class_of, token.decode(errors="surrogateescape")))
+    return "D" in classes and len(classes) > 1
+
+
+def is_phrase(token, max_digits=3):
+    return len(units(token, max_digits)) > 1
+
+
+def occurrences(documents, token):
+    return sum(token in document for document in documents)
+
+
+def covered_characters(sources, share):
+    """The commonest characters of each source, a list of documents, that make up the share."""
+    covered = set()
+    for documents in sources:
+        counts = Counter("".join(document.decode(errors="ignore") for document in documents))
+        total = 0
+        for character in sorted(counts, key=lambda c: (-counts[c], c)):
+            if total < share * counts.total():
+                covered.add(character.encode())
+            total += counts[character]
+    return covered
+
+
+def top(
+    documents, size, weights=None, special=(), cross_sentences=True, split_digits=False, **rules
+):
+    """The most frequent candidates with their weighted counts, by brute force.
+
+    `special` are the texts of the special and atomic tokens.
+    """
     plain, weighted = Counter(), Counter()
     for document, weight in zip(documents, weights or [1] * len(documents), strict=True):
         for candidate in candidates(document, **rules):
             plain[candidate] += 1
             weighted[candidate] += weight
     legal = [c for c in plain if plain[c] >= 2 and not any(name in c for name in special)]
+    legal = [c for c in legal if cross_sentences or not crosses_a_sentence(c)]
+    legal = [c for c in legal if not (split_digits and joins_a_digit(c))]
     return [(c, weighted[c]) for c in sorted(legal, key=lambda c: (-weighted[c], len(c), c))[:size]]
 
 
-def savings(documents, raw, size):
+def savings(documents, raw, size, min_documents=1, most_phrases=None):
     """The learned tokens that the savings filter keeps of a raw vocabulary, in id order."""
     ids = ids_of(raw)
     own, seen_in = Counter(), Counter()
@@ -103,22 +140,34 @@ def savings(documents, raw, size):
         for token, uses in Counter(encode(document, ids)).items():
             own[token] += isqrt(uses << 16)
             seen_in[token] += 1
-    learned = alive = set(range(256, len(raw)))
+    learned = set(range(256, len(raw)))
+    alive = {token for token in learned if occurrences(documents, raw[token]) >= min_documents}
     if len(documents) >= 100:
         own = Counter({token: own[token] for token in own if seen_in[token] > 1})
-        alive = {token for token in learned if any(raw[token] in raw[other] for other in own)}
+        alive = {token for token in alive if any(raw[token] in raw[other] for other in own)}
 
     def spelling(token):
         others = {raw[other]: other for other in [*range(256), *alive] if other != token}
         return encode(raw[token], others)
 
-    while True:
+    def weights():
         weight = Counter(own)
         for token in (learned - alive) & set(own):
             for heir in spelling(token):
                 weight[heir] += own[token]
-        if len(alive) <= size:
-            return [raw[token] for token in sorted(alive, key=lambda t: (-weight[t], t))]
-        score = {token: weight[token] * (len(spelling(token)) - 1) for token in alive}
-        step = max(1, len(alive) // (20 if 10 * len(alive) <= 13 * size else 5))
-        alive = set(sorted(alive, key=lambda t: (-score[t], t))[: max(size, len(alive) - step)])
+        return weight
+
+    def shrink(among, target):
+        while len(among) > target:
+            weight = weights()
+            score = {token: weight[token] * (len(spelling(token)) - 1) for token in among}
+            step = max(1, len(among) // (20 if 10 * len(among) <= 13 * target else 5))
+            dropped = sorted(among, key=lambda t: (-score[t], t))[max(target, len(among) - step) :]
+            alive.difference_update(dropped)
+            among = among & alive
+
+    if most_phrases is not None:
+        shrink({token for token in alive if is_phrase(raw[token])}, most_phrases)
+    shrink(set(alive), size)
+    weight = weights()
+    return [raw[token] for token in sorted(alive, key=lambda t: (-weight[t], t))]

@@ -30,7 +30,7 @@ def scan(
 
     sources = settings.sources_with(inputs)
     if dump:
-        for documents, _ in prepare_corpus(sources, cut=False).batches():
+        for documents, *_ in prepare_corpus(sources, cut=False).batches():
             sys.stdout.writelines(json.dumps({"text": text.decode()}) + "\n" for text in documents)
         return
     plan = plan_corpus(sources, cut=True)

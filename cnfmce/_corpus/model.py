@@ -52,6 +52,7 @@ class Split:
 class Batch(NamedTuple):
     documents: Strings
     weight: int = 1
+    source: int = 0  # its place among the corpus's sources
 
 
 def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:

@@ -50,7 +50,7 @@ def read_splits(
                 goes_on = in_parts and (number > 0 or split.start > 0)
                 documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
                 if len(documents):
-                    yield Batch(documents, source.weight)
+                    yield Batch(documents, source.weight, split.source)
 
 
 def admit(

@@ -61,7 +61,7 @@ def joined(records: Iterable[Record]) -> Iterator[Record]:
     held: list[Batch] = []
     size = 0
     for record in records:
-        can_join = isinstance(record, Batch) and held and record.weight == held[0].weight
+        can_join = isinstance(record, Batch) and held and record.source == held[0].source
         if held and (not can_join or size >= BATCH_BYTES // 2):
             yield _join(held)
             held, size = [], 0
@@ -77,7 +77,7 @@ def joined(records: Iterable[Record]) -> Iterator[Record]:
 def _join(batches: list[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
-    return Batch(Strings.join([batch.documents for batch in batches]), batches[0].weight)
+    return batches[0]._replace(documents=Strings.join([batch.documents for batch in batches]))
 
 
 def has_room_for_cache(text_bytes: int, folder: str | None = None) -> bool:

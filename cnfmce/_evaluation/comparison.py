@@ -43,7 +43,7 @@ def _ids(vocabulary: Vocabulary) -> dict[tuple[bytes, int], int]:
 
 def compare_on_text(old: Tokenizer, new: Tokenizer, batches: Iterable[Batch]) -> dict[str, Any]:
     size = before = after = agreed = 0
-    for documents, _ in batches:
+    for documents, *_ in batches:
         first, second = mce_cut(old, documents), mce_cut(new, documents)
         size += len(documents.data)
         before, after = before + len(first.ids), after + len(second.ids)

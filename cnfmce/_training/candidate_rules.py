@@ -3,19 +3,94 @@
 A rule of this form also holds for every part of a legal candidate, which early stopping relies on.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from cnfmce._training.spec import VocabularySpec
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.settings import Recipe
+from cnfmce._base.strings import Strings
+from cnfmce._base.text import bracketed, to_bytes
+from cnfmce._mce.units import digits_of
+from cnfmce._vocabulary.model import Vocabulary
+
+if TYPE_CHECKING:
+    from cnfmce._training.spec import VocabularySpec
+
+log = logging.getLogger(__name__)
 
 _TEXTS_IN_A_PATTERN = 1000  # RE2 refuses a pattern that is too large
+_ANY_BYTE = r"[\x00-\xff]"
+# The ideographic full stop, and the full-width . ? ! and :, which no space follows.
+_FULL_WIDTH_ENDS = "\u3002\uff0e\uff1f\uff01\uff1a"
+_FLAGS = {"cross_sentences": "--no-cross-sentences", "split_digits": "--split-digits"}
 
 
 def forbidden_patterns(spec: VocabularySpec) -> tuple[str, ...]:
-    return any_of([name.encode() for name in spec.base.special_tokens])
+    base = spec.base
+    never_inside = [*(name.encode() for name in base.special_tokens), *base.atomic_tokens]
+    return (*any_of(never_inside), *_rule_patterns(spec.recipe, base).values())
 
 
 def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
     """Patterns that, between them, find each of the texts."""
-    spelled = ["".join(f"\\x{byte:02x}" for byte in text) for text in texts]
-    starts = range(0, len(spelled), _TEXTS_IN_A_PATTERN)
-    return tuple("|".join(spelled[start : start + _TEXTS_IN_A_PATTERN]) for start in starts)
+    starts = range(0, len(texts), _TEXTS_IN_A_PATTERN)
+    return tuple(_one_of(texts[start : start + _TEXTS_IN_A_PATTERN]) for start in starts)
+
+
+def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
+    found = np.zeros(len(tokens), bool)
+    for pattern in patterns:
+        found |= pc.match_substring_regex(tokens.to_arrow(), pattern).to_numpy(False)
+    return found
+
+
+def is_banned(tokens: Strings, bans: Iterable[str]) -> NDArray[np.bool_]:
+    """The user's bans are Python's regular expressions, over text."""
+    banned = np.zeros(len(tokens), bool)
+    for pattern in map(re.compile, bans):
+        texts = (token.decode(errors="replace") for token in tokens)
+        banned |= np.fromiter((bool(pattern.search(text)) for text in texts), bool, len(tokens))
+    return banned
+
+
+def check_rules(recipe: Recipe, base: Vocabulary) -> None:
+    """Refuse a forced token that breaks one of the user's rules, and warn of other exceptions."""
+    forced = Strings.of([to_bytes(text) for text in recipe.force])
+    for setting, pattern in _rule_patterns(recipe, base).items():
+        flag = _FLAGS[setting]
+        exceptions = forced.take(is_forbidden(forced, [pattern]))
+        if len(exceptions) and setting not in recipe.from_preset:
+            raise InputError(
+                f"--force {bracketed(exceptions[0])} contradicts {flag}: leave out one of them"
+            )
+        old = base.tokens.take(base.encodable)
+        if broken := sorted({*exceptions, *old.take(is_forbidden(old, [pattern]))}):
+            log.warning(
+                f"{flag} holds only for the tokens that are learned now. Old or forced tokens "
+                f"that break it: {len(broken):,}, such as {bracketed(broken[0])}"
+            )
+
+
+def _rule_patterns(recipe: Recipe, base: Vocabulary) -> dict[str, str]:
+    """By the name of the setting that asks for it."""
+    patterns = {}
+    if not recipe.cross_sentences:
+        full_width_end = _one_of(map(str.encode, _FULL_WIDTH_ENDS))
+        patterns["cross_sentences"] = f"[.?!:] |{full_width_end}{_ANY_BYTE}"
+    if recipe.split_digits:
+        digit = _one_of(map(str.encode, digits_of(base.unicode_version)))
+        patterns["split_digits"] = f"{_ANY_BYTE}{digit}|{digit}{_ANY_BYTE}"
+    return patterns
+
+
+def _one_of(texts: Iterable[bytes]) -> str:
+    spelled = ("".join(f"\\x{byte:02x}" for byte in text) for text in texts)
+    return f"(?:{'|'.join(spelled)})"

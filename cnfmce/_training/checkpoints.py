@@ -13,7 +13,7 @@ from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
-_STAGES = ("counts", "usage")
+_STAGES = ("characters", "counts", "usage", "occurrences", "refinement")
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Bucket:
             units, sink, self.known(), self.shortest, self.longest, rules.cross_lines,
             rules.table_bytes // 2,
         )  # fmt: skip
-        for documents, weight in batches:
+        for documents, weight, _ in batches:
             finder.add(documents.data, documents.offsets, weight)
             yield finder.spans_found
         finder.flush()

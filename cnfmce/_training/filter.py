@@ -2,27 +2,20 @@
 
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
+from math import floor
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers
-from cnfmce._kernels import Speller
-from cnfmce._mce.encoder import MinCostEncoder
+from cnfmce._training.pruner import Pruner
 from cnfmce._training.ranking import highest
 from cnfmce._training.raw_vocabulary import RawVocabulary
-from cnfmce._training.spec import VocabularySpec
+from cnfmce._training.spec import VocabularySpec, exactly
 from cnfmce._training.usage import Usage
 
 log = logging.getLogger(__name__)
-
-_ENOUGH_DOCUMENTS = 100  # to tell what only one document uses from what a small corpus does
-_TOKENS_FOR_A_THREAD = 20_000
-_COARSE_STEP_PERCENT = 20
-_FINE_STEP_PERCENT = 5
-_FINE_WITHIN_PERCENT = 130  # of the final size
 
 
 class Choice(NamedTuple):
@@ -35,58 +28,56 @@ class Choice(NamedTuple):
     seconds: float = 0.0
 
 
-def filter_tokens(spec: VocabularySpec, raw: RawVocabulary, usage: Usage) -> Choice:
+def filter_tokens(
+    spec: VocabularySpec, raw: RawVocabulary, usage: Usage, is_eligible: NDArray[np.bool_]
+) -> Choice:
     log.info(f"filtering {len(raw.tokens):,} raw tokens by {spec.recipe.filter}")
     started = time.monotonic()
     choose = by_usage if spec.recipe.filter == "usage" else by_savings
-    return choose(raw, usage, spec.room)._replace(seconds=round(time.monotonic() - started, 2))
+    choice = choose(spec, raw, usage, is_eligible)
+    return choice._replace(seconds=round(time.monotonic() - started, 2))
 
 
-def by_usage(raw: RawVocabulary, usage: Usage, room: int) -> Choice:
+def by_usage(
+    spec: VocabularySpec, raw: RawVocabulary, usage: Usage, is_eligible: NDArray[np.bool_]
+) -> Choice:
     """The paper's filter: keep the most used."""
-    candidates = np.arange(raw.first_candidate, len(raw.tokens))
-    kept = candidates[highest(usage.uses[candidates], room)]
-    return Choice(kept, usage.uses, usage.documents, usage.uses)
+    alive, uses, documents = raw.candidates, usage.uses, usage.documents
+    if not is_eligible[alive].all():
+        pruner = Pruner(raw, uses)
+        pruner.drop(alive[~is_eligible[alive]])
+        alive, uses, documents = pruner.alive, pruner.weights(), pruner.redistributed(documents)
+    if (room := phrase_room(spec, raw, alive)) is not None:
+        phrases = alive[raw.is_phrase[alive]]
+        alive = np.setdiff1d(alive, phrases[~highest(uses[phrases], room)])
+    return Choice(alive[highest(uses[alive], spec.room)], uses, documents, uses)
 
 
-def by_savings(raw: RawVocabulary, usage: Usage, room: int) -> Choice:
-    """Drop, in steps, the tokens that save the least. Each leaves its weight to its spelling."""
-    encoder = MinCostEncoder(raw.tables, raw.rules)
-    speller = Speller(encoder.kernel, raw.tokens.data, raw.tokens.offsets)
-    alive = candidates = np.arange(raw.first_candidate, len(raw.tokens))
-    own = usage.damped_uses
-    if usage.corpus_documents >= _ENOUGH_DOCUMENTS:
-        own = np.where(usage.documents > 1, own, 0)
+def by_savings(
+    spec: VocabularySpec, raw: RawVocabulary, usage: Usage, is_eligible: NDArray[np.bool_]
+) -> Choice:
+    """Drop, in steps, the tokens that save the least."""
+    pruner = Pruner(raw, usage.shared_weights)
+    if usage.has_enough_documents:
         # The rest can never gain weight, and could only fill spare room with one page's text.
-        is_shared = speller.found_inside(np.flatnonzero((own > 0) & (raw.tokens.lengths > 1)))
-        alive = candidates[is_shared[candidates]]
-        speller.drop(candidates[~is_shared[candidates]])
-    is_dropped_with_weight = np.zeros(len(own), bool)
-    with ThreadPoolExecutor(usable_cores()) as pool:
-
-        def spell(tokens: Integers) -> Integers:
-            chunks = np.array_split(tokens, len(tokens) // _TOKENS_FOR_A_THREAD + 1)
-            return np.concatenate(list(pool.map(speller.spell, chunks)))
-
-        def redistributed(amounts: Integers) -> Integers:
-            return amounts + speller.redistribute(donors, amounts[donors])
-
-        while True:
-            donors = np.flatnonzero(is_dropped_with_weight)
-            spell(donors)
-            weights = redistributed(own)
-            if len(alive) <= room:
-                break
-            scores = weights[alive]
-            scores[scores > 0] *= spell(alive[scores > 0]) - 1
-            survives = highest(scores, len(alive) - drop_count(len(alive), room))
-            dropped, alive = alive[~survives], alive[survives]
-            speller.drop(dropped)
-            is_dropped_with_weight[dropped] = own[dropped] > 0
-    return Choice(alive, redistributed(usage.uses), redistributed(usage.documents), weights)
+        is_eligible = is_eligible & pruner.inside_weighted_tokens()
+    pruner.drop(pruner.alive[~is_eligible[pruner.alive]])
+    if (room := phrase_room(spec, raw, pruner.alive)) is not None:
+        # Phrases go first, so that each piece is judged with the weight that they leave it.
+        pruner.shrink(pruner.alive[raw.is_phrase[pruner.alive]], room)
+    pruner.shrink(pruner.alive, spec.room)
+    weights = pruner.weights()
+    uses, documents = pruner.redistributed(usage.uses), pruner.redistributed(usage.documents)
+    return Choice(pruner.alive, uses, documents, weights)
 
 
-def drop_count(alive: int, target: int) -> int:
-    is_close = 100 * alive <= _FINE_WITHIN_PERCENT * target
-    percent = _FINE_STEP_PERCENT if is_close else _COARSE_STEP_PERCENT
-    return min(max(alive * percent // 100, 1), alive - target)
+def phrase_room(spec: VocabularySpec, raw: RawVocabulary, alive: Integers) -> int | None:
+    """How many of the candidates that are alive may be phrases, if there is a limit."""
+    share = exactly(spec.recipe.max_phrase_share)
+    if share == 1:
+        return None
+    fixed_phrases = int(np.count_nonzero(raw.is_phrase[: raw.first_candidate]))
+    pieces = int(np.count_nonzero(~raw.is_phrase[alive]))
+    # With too few pieces the vocabulary comes out smaller, and the share must hold for that size.
+    others = spec.vocab_size - spec.room - fixed_phrases + pieces
+    return max(0, min(spec.most_phrases, floor(others * share / (1 - share))) - fixed_phrases)

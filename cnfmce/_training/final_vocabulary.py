@@ -25,8 +25,10 @@ def make_final_vocabulary(
     tokens = Strings.join([base.tokens, raw.tokens.take(learned)])
     vocabulary = Vocabulary(tokens, kinds, *base.rules, base.end_token)
     if len(vocabulary) < spec.vocab_size:
+        is_limited = spec.recipe.min_documents > 1 or spec.recipe.max_phrase_share < 1
+        limits = " within --min-documents and --max-phrase-share" if is_limited else ""
         log.warning(
-            f"the corpus is too small for {spec.vocab_size:,} tokens: "
+            f"the corpus is too small for {spec.vocab_size:,} tokens{limits}: "
             f"the vocabulary is smaller, with {len(vocabulary):,}"
         )
 

@@ -1,16 +1,20 @@
 """The raw vocabulary: every token that the filter may choose from."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._kernels import find_phrases
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
+from cnfmce._mce.units import units_for
+from cnfmce._training.candidate_rules import is_banned
 from cnfmce._training.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
+from cnfmce._vocabulary.model import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,15 @@ class RawVocabulary:
     @cached_property
     def tables(self) -> Tables:
         return build_tables(self.tokens, np.arange(len(self.tokens)))
+
+    @cached_property
+    def is_phrase(self) -> NDArray[np.bool_]:
+        units = units_for(self.rules.unicode_version, self.rules.max_digits)
+        return find_phrases(units, self.tokens.data, self.tokens.offsets)
+
+    @property
+    def candidates(self) -> Integers:
+        return np.arange(self.first_candidate, len(self.tokens))
 
 
 def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabulary:
@@ -46,13 +59,11 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
         counts=np.concatenate([fixed_counts, new.counts]),
         first_forced=len(old),
         first_candidate=len(fixed),
-        rules=EncodingRules(*base.rules),
+        rules=EncodingRules(*base.rules, atomic_tokens=_atomic_raw_ids(base)),
     )
 
 
-def is_banned(tokens: Strings, patterns: tuple[str, ...]) -> np.typing.NDArray[np.bool_]:
-    banned = np.zeros(len(tokens), bool)
-    for pattern in map(re.compile, patterns):
-        texts = (token.decode(errors="replace") for token in tokens)
-        banned |= np.fromiter((bool(pattern.search(text)) for text in texts), bool, len(tokens))
-    return banned
+def _atomic_raw_ids(base: Vocabulary) -> dict[bytes, int]:
+    raw_ids = np.zeros(len(base), np.int64)
+    raw_ids[base.encodable] = np.arange(len(base.encodable))
+    return {token: int(raw_ids[final_id]) for token, final_id in base.atomic_tokens.items()}

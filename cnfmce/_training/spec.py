@@ -1,17 +1,23 @@
 """What is fixed before training: the tokens that already have ids, and the room after them."""
 
 from dataclasses import dataclass
+from fractions import Fraction
+from math import floor
 
 import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
-from cnfmce._base.text import to_bytes
-from cnfmce._kernels import MAX_TOKEN_BYTES
+from cnfmce._base.strings import Strings
+from cnfmce._base.text import bracketed, to_bytes
+from cnfmce._kernels import MAX_TOKEN_BYTES, find_phrases
+from cnfmce._mce.units import units_for
+from cnfmce._training.candidate_rules import check_rules
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import END_OF_TEXT, Slots, Vocabulary
 
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
+_MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,13 @@ class VocabularySpec:
     @property
     def raw_size(self) -> int:
         default = max(4 * self.room, min(8 * self.room, _FULL_RATIO_UP_TO))
+        if self.recipe.max_phrase_share < 1:
+            default *= _MORE_FOR_PIECES
         return self.recipe.raw_size or default
+
+    @property
+    def most_phrases(self) -> int:
+        return floor(exactly(self.recipe.max_phrase_share) * self.vocab_size)
 
     @property
     def top_size(self) -> int:
@@ -38,33 +50,83 @@ class VocabularySpec:
         return max(self.raw_size + present + len(self.forced), 1)
 
 
+def exactly(share: float) -> Fraction:
+    """The share as it was typed: 0.29 of 100 is 29, where a float gives 28.999."""
+    return Fraction(str(share))
+
+
 def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
     """Check the recipe as a whole. `old` is the vocabulary to extend, if the recipe names none."""
     if recipe.vocab_size is None:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
+    if recipe.split_digits and recipe.max_digits == 3:
+        raise InputError("--split-digits contradicts --max-digits 3: leave out one of them")
     if old is None and recipe.extend:
         old = load_vocabulary(recipe.extend)
     base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)
-    present = set(base.tokens.take(base.encodable))
-    forced = tuple(dict.fromkeys(t for t in map(to_bytes, recipe.force) if t not in present))
-    for token in forced:
-        if len(token) > MAX_TOKEN_BYTES or any(n.encode() in token for n in base.special_tokens):
-            raise InputError(f"cannot force {token[:80]!r}: too long, or it holds a special token")
-    spec = VocabularySpec(recipe, base, forced, recipe.vocab_size)
-    taken = spec.vocab_size - spec.room
-    if old is not None and spec.vocab_size <= len(base):
+    if old is not None and recipe.vocab_size <= len(base):
         raise InputError(
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
-            f"and --vocab-size {spec.vocab_size:,} is the total"
+            f"and --vocab-size {recipe.vocab_size:,} is the total"
         )
-    if spec.room < 0:
-        raise InputError(
-            f"vocab_size {spec.vocab_size:,} is too small: the bytes and the special, reserved "
-            f"and forced tokens take {taken:,} ids"
-        )
+    spec = spec_on_base(recipe, base, recipe.vocab_size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
     return spec
+
+
+def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> VocabularySpec:
+    """Add the forced tokens. Atomic ones get the next ids, and others rank with learned tokens."""
+    forced = list(dict.fromkeys(map(to_bytes, recipe.force)))
+    if recipe.force_atomic:
+        _check_forced(forced, base)
+        base = base.with_atomic_tokens(forced) if forced else base
+    present = set(base.tokens.take(base.encodable))
+    forced = [token for token in forced if token not in present]
+    _check_forced(forced, base)
+    for token in forced:
+        if inside := [atomic for atomic in base.atomic_tokens if atomic in token]:
+            raise InputError(
+                f"cannot force {bracketed(token[:80])}: text is always cut at the atomic token "
+                f"{bracketed(inside[0])} in it. Add --force-atomic"
+            )
+    spec = VocabularySpec(recipe, base, tuple(forced), vocab_size)
+    if spec.room < 0:
+        raise InputError(
+            f"vocab_size {vocab_size:,} is too small: the bytes and the special, reserved "
+            f"and forced tokens take {vocab_size - spec.room:,} ids"
+        )
+    check_rules(recipe, base)
+    _check_phrases(spec)
+    return spec
+
+
+def check_min_documents(spec: VocabularySpec, documents: int) -> None:
+    if spec.recipe.min_documents > documents:
+        raise InputError(
+            f"--min-documents {spec.recipe.min_documents:,} is more than the corpus has "
+            f"({documents:,}): lower it, or read text files with --documents line or paragraph"
+        )
+
+
+def _check_forced(forced: list[bytes], base: Vocabulary) -> None:
+    for token in forced:
+        if len(token) > MAX_TOKEN_BYTES or any(n.encode() in token for n in base.special_tokens):
+            raise InputError(f"cannot force {token[:80]!r}: too long, or it holds a special token")
+
+
+def _check_phrases(spec: VocabularySpec) -> None:
+    if spec.recipe.max_phrase_share == 1:
+        return
+    base = spec.base
+    fixed = Strings.join([base.tokens.take(base.encodable), Strings.of(spec.forced)])
+    units = units_for(base.unicode_version, base.max_digits)
+    phrases = np.count_nonzero(find_phrases(units, fixed.data, fixed.offsets))
+    if phrases > spec.most_phrases:
+        raise InputError(
+            f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "
+            f"phrases, and the forced and old tokens already include {phrases:,}: raise it"
+        )
 
 
 def _fresh_base(recipe: Recipe) -> Vocabulary:
@@ -76,7 +138,8 @@ def _fresh_base(recipe: Recipe) -> Vocabulary:
         raise InputError("ids 0 to 255 are the bytes: a special token needs a higher one")
     slots.add_special_tokens(named)
     slots.add_special_tokens(_reserved(recipe))
-    return slots.vocabulary(recipe.cost or "boundary", recipe.max_digits or 3)
+    max_digits = 1 if recipe.split_digits else recipe.max_digits or 3
+    return slots.vocabulary(recipe.cost or "boundary", max_digits)
 
 
 def _extended_base(recipe: Recipe, old: Vocabulary) -> Vocabulary:

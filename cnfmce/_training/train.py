@@ -2,11 +2,13 @@
 
 from cnfmce._base.settings import Resources
 from cnfmce._engines.protocol import Corpus
+from cnfmce._training.characters import count_characters, cover_characters
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count import count_candidates
 from cnfmce._training.filter import filter_tokens
 from cnfmce._training.final_vocabulary import make_final_vocabulary
 from cnfmce._training.manifest import describe_training
+from cnfmce._training.occurrences import count_occurrences, eligible_tokens
 from cnfmce._training.raw_vocabulary import make_raw_vocabulary
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.usage import measure_usage
@@ -17,10 +19,13 @@ from cnfmce._vocabulary.model import Vocabulary
 def train_vocabulary(
     corpus: Corpus, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> tuple[Vocabulary, Provenance]:
+    characters = count_characters(corpus, spec, checkpoints)
+    spec = cover_characters(spec, characters)
     candidates, rounds = count_candidates(corpus, spec, resources, checkpoints)
     raw = make_raw_vocabulary(spec, candidates)
     usage = measure_usage(corpus, raw, checkpoints)
-    choice = filter_tokens(spec, raw, usage)
+    occurrences = count_occurrences(corpus, spec, raw, checkpoints)
+    choice = filter_tokens(spec, raw, usage, eligible_tokens(spec, raw, occurrences))
     vocabulary, figures = make_final_vocabulary(spec, raw, choice)
     manifest = describe_training(corpus, spec, resources, rounds, raw, usage, choice)
     return vocabulary, Provenance(manifest, figures)

@@ -21,6 +21,7 @@ from cnfmce._training.sums import sum_counters
 log = logging.getLogger(__name__)
 
 _COLUMNS = 3  # uses, damped uses and documents; the kernel needs one more for scratch
+_ENOUGH_DOCUMENTS = 100  # to tell what only one document uses from what a small corpus does
 
 
 class Usage(NamedTuple):
@@ -31,6 +32,17 @@ class Usage(NamedTuple):
     documents: Integers
     corpus_documents: int
     seconds: float
+
+    @property
+    def has_enough_documents(self) -> bool:
+        return self.corpus_documents >= _ENOUGH_DOCUMENTS
+
+    @property
+    def shared_weights(self) -> Integers:
+        """The damped uses, without those of a token that only one of many documents used."""
+        if not self.has_enough_documents:
+            return self.damped_uses
+        return np.where(self.documents > 1, self.damped_uses, 0)
 
 
 def measure_usage(corpus: Corpus, raw: RawVocabulary, checkpoints: Checkpoints) -> Usage:

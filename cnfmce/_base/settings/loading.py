@@ -12,7 +12,7 @@ from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.settings.declaring import checked, declared
 from cnfmce._base.settings.reading import Reading, Source
 from cnfmce._base.settings.running import Policy, Resources
-from cnfmce._base.settings.training import Recipe
+from cnfmce._base.settings.training import Recipe, preset_values
 
 Group = TypeVar("Group")
 _SETTINGS = declared(Recipe, Reading, Resources, Policy)
@@ -51,11 +51,12 @@ def locations_of(inputs: Any) -> tuple[str, ...]:
 
 
 def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
-    """The defaults, then the file, then each override that is not None."""
+    """The defaults, then the preset, then the file, then each override that is not None."""
     given = _checked(overrides)
     values = (_read_file(as_path(config)) if config else {}) | given
+    preset = preset_values(values)
     return Settings(
-        _pick(Recipe, values),
+        replace(_pick(Recipe, preset | values), from_preset=tuple(preset)),
         _pick(Reading, values),
         _pick(Resources, values),
         _pick(Policy, values),

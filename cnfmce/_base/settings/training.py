@@ -1,12 +1,25 @@
 """The settings that, with the corpus, decide the vocabulary."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from cnfmce._base.limits import MAX_VOCAB_SIZE
-from cnfmce._base.settings.declaring import setting
+from cnfmce._base.settings.declaring import setting, share
 from cnfmce._kernels import MAX_CANDIDATE_BYTES
+
+# A preset is a set of defaults. Any setting that is given, in a file or as a flag, overrides it.
+PRESETS: dict[str, dict[str, Any]] = {
+    "chat": {
+        "cross_lines": False,
+        "cross_sentences": False,
+        "split_digits": True,
+        "character_coverage": 0.9995,
+        "force_atomic": True,
+    }
+}
+_MOST_DOCUMENTS = 10**12
 
 
 def _patterns(value: Any) -> Any:
@@ -37,6 +50,9 @@ class Recipe:
     vocab_size: int | None = setting(
         None, "The number of ids, bytes and special tokens included.", within=(256, MAX_VOCAB_SIZE)
     )
+    preset: Literal["chat"] | None = setting(
+        None, "chat: what a chat or code model needs. Other settings override it."
+    )
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
     )
@@ -47,6 +63,20 @@ class Recipe:
         None, "Digits in a unit: 3 (default) or 1.", parse=_max_digits
     )
     cross_lines: bool = setting(True, "Whether phrases go past line ends.")
+    cross_sentences: bool = setting(True, "Whether phrases go past . ? ! or : and a space.")
+    split_digits: bool = setting(False, "Whether each digit is a token alone.")
+    character_coverage: float = setting(
+        0.0,
+        "Give tokens to the commonest characters that make up this share of each source.",
+        metavar="SHARE",
+        parse=share,
+    )
+    min_documents: int = setting(
+        1, "Learn only tokens that occur in this many documents.", within=(1, _MOST_DOCUMENTS)
+    )
+    max_phrase_share: float = setting(
+        1.0, "The share of the vocabulary that may be phrases.", metavar="SHARE", parse=share
+    )
     special_tokens: tuple[str, ...] | dict[str, int] | None = setting(
         None,
         "Repeatable. Default: <|endoftext|>. NAME=ID fixes its id.",
@@ -64,9 +94,18 @@ class Recipe:
         (), "Learn no token that matches. Repeatable.", metavar="REGEX", parse=_patterns
     )
     force: tuple[str, ...] = setting((), "Make this a token. Repeatable.", metavar="TEXT")
+    force_atomic: bool = setting(False, "Whether a forced token is used wherever its text stands.")
     extend: str | None = setting(
         None, "Keep this vocabulary's ids, and add to it.", metavar="VOCAB"
     )
     first_new_id: int | None = setting(
         None, "With --extend: leave the ids below this one unused.", within=(0, MAX_VOCAB_SIZE)
     )
+    from_preset: tuple[str, ...] = ()  # the settings that the preset gave, and not the user
+
+
+def preset_values(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the preset adds to the settings that were given."""
+    values = PRESETS.get(given.get("preset", ""), {})
+    overridden = {*given, "split_digits"} if given.get("max_digits") == 3 else set(given)
+    return {name: value for name, value in values.items() if name not in overridden}

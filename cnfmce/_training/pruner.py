@@ -1,0 +1,76 @@
+"""Dropping raw tokens. Each leaves its weight to the tokens that then spell it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cnfmce._base.limits import usable_cores
+from cnfmce._base.strings import Integers
+from cnfmce._kernels import Speller
+from cnfmce._mce.encoder import MinCostEncoder
+from cnfmce._training.ranking import highest
+from cnfmce._training.raw_vocabulary import RawVocabulary
+
+_TOKENS_FOR_A_THREAD = 20_000
+_COARSE_STEP_PERCENT = 20
+_FINE_STEP_PERCENT = 5
+_FINE_WITHIN_PERCENT = 130  # of the final size
+
+
+class Pruner:
+    """At first every candidate is alive."""
+
+    def __init__(self, raw: RawVocabulary, own_weights: Integers) -> None:
+        encoder = MinCostEncoder(raw.tables, raw.rules)
+        self._speller = Speller(encoder.kernel, raw.tokens.data, raw.tokens.offsets)
+        self._raw, self._own_weights = raw, own_weights
+        self._is_alive = np.arange(len(raw.tokens)) >= raw.first_candidate
+        self._is_donor = np.zeros(len(raw.tokens), bool)  # dropped, with a weight of its own
+
+    @property
+    def alive(self) -> Integers:
+        return np.flatnonzero(self._is_alive)
+
+    def inside_weighted_tokens(self) -> NDArray[np.bool_]:
+        """By raw id, whether it has a weight or lies inside a token that has."""
+        is_weighted = (self._own_weights > 0) & (self._raw.tokens.lengths > 1)
+        return self._speller.found_inside(np.flatnonzero(is_weighted))
+
+    def drop(self, tokens: Integers) -> None:
+        self._speller.drop(tokens)
+        self._is_alive[tokens] = False
+        self._is_donor[tokens] = self._own_weights[tokens] > 0
+
+    def shrink(self, tokens: Integers, target: int) -> None:
+        """Drop those of the tokens that save the least, in steps, until `target` are left."""
+        while len(tokens) > target:
+            survives = highest(self.savings(tokens), len(tokens) - drop_count(len(tokens), target))
+            self.drop(tokens[~survives])
+            tokens = tokens[survives]
+
+    def savings(self, tokens: Integers) -> Integers:
+        """Each one's weight, times the further tokens that its text would need without it."""
+        scores = self.weights()[tokens]
+        scores[scores > 0] *= self._spell(tokens[scores > 0]) - 1
+        return scores
+
+    def weights(self) -> Integers:
+        self._spell(np.flatnonzero(self._is_donor))
+        return self.redistributed(self._own_weights)
+
+    def redistributed(self, amounts: Integers) -> Integers:
+        """Another figure by raw id, handed on as the last call of `weights` handed on those."""
+        donors = np.flatnonzero(self._is_donor)
+        return amounts + self._speller.redistribute(donors, amounts[donors])
+
+    def _spell(self, tokens: Integers) -> Integers:
+        chunks = np.array_split(tokens, len(tokens) // _TOKENS_FOR_A_THREAD + 1)
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            return np.concatenate(list(pool.map(self._speller.spell, chunks)))
+
+
+def drop_count(alive: int, target: int) -> int:
+    is_close = 100 * alive <= _FINE_WITHIN_PERCENT * target
+    percent = _FINE_STEP_PERCENT if is_close else _COARSE_STEP_PERCENT
+    return min(max(alive * percent // 100, 1), alive - target)
