@@ -4,10 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from cnfmce._base.files import as_path
 from cnfmce._base.settings import Settings
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import READING, SPARK, AsJson, Inputs, Vocab, with_settings
+
+Patterns = Annotated[
+    list[str] | None,
+    Option(help="The split pattern, or its file, of each .tiktoken rival that is not OpenAI's."),
+]
+Html = Annotated[str | None, Option(metavar="FILE", help="Also write a report.")]
 
 
 @with_settings(SPARK | READING)
@@ -18,22 +23,21 @@ def evaluate(
     against: Annotated[
         list[str] | None, Option(metavar="VOCAB", help="A rival. Repeatable.")
     ] = None,
-    pattern: Annotated[
-        list[str] | None,
-        Option(
-            help="The split pattern, or its file, of each .tiktoken rival that is not OpenAI's."
-        ),
-    ] = None,
+    pattern: Patterns = None,
     as_json: AsJson = False,
-    html: Annotated[str | None, Option(metavar="FILE", help="Also write a report.")] = None,
+    html: Html = None,
 ) -> None:
     """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
     from cnfmce._evaluation.evaluate import run_evaluation
-    from cnfmce._evaluation.report import html_report
+    from cnfmce._evaluation.page import report_file
 
+    configured = [path for source in settings.sources for path in source.paths]
+    report = report_file(html, [vocab, *(inputs or ()), *(against or ()), *configured])
     evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
-    if html:
-        as_path(html).write(html_report(evaluation).encode())
+    if report:
+        from cnfmce._evaluation.report import html_report
+
+        report.write(html_report(evaluation).encode())
     if as_json:
         print_json(evaluation.rows())
     else:

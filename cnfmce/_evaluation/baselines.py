@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,10 @@ from pathlib import Path
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.native import NATIVE_BY_FORMAT, Native, openai_pattern
+from cnfmce._evaluation.bpe import BPE, train_bpe
+from cnfmce._evaluation.native import NATIVE_BY_FORMAT, HuggingFace, Native, openai_pattern
 from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.foreign import parse_tokenizer_json
 from cnfmce._vocabulary.loading import find_file, format_of
 
 log = logging.getLogger(__name__)
@@ -39,18 +41,40 @@ class Baseline:
         assert self.native
         return Strings.of([self.native.piece(token) for token in range(self.native.size())])
 
+    def encode(self, text: bytes) -> list[int]:
+        """Under its own encoder."""
+        if self.native:
+            return self.native.encode(text.decode())
+        assert self.tokenizer
+        return self.tokenizer.encode(text)
+
 
 def open_baselines(
-    vocab: PathLike | Tokenizer, rivals: Sequence[PathLike | Tokenizer], patterns: Sequence[str]
+    vocab: PathLike | Tokenizer,
+    rivals: Sequence[PathLike | Tokenizer],
+    patterns: Sequence[str],
+    bpe_text: Iterable[Strings] = (),
 ) -> list[Baseline]:
-    """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one."""
+    """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one.
+
+    The rival `bpe` is trained on `bpe_text`, once every file has been opened.
+    """
     unused = iter(patterns)
-    found = [_open(vocab, None), *(_open(rival, unused) for rival in rivals)]
+    ours = _open(vocab, None)
+    opened = [None if rival == BPE else _open(rival, unused) for rival in rivals]
+    bpe = _trained_bpe(ours, bpe_text) if None in opened else ours
+    found = [ours, *(baseline or bpe for baseline in opened)]
     names = [baseline.name for baseline in found]
     return [
         replace(baseline, name=f"{name} ({number})") if names.count(name) > 1 else baseline
         for number, (name, baseline) in enumerate(zip(names, found, strict=True), 1)
     ]
+
+
+def _trained_bpe(like: Baseline, text: Iterable[Strings]) -> Baseline:
+    assert like.tokenizer
+    file = train_bpe(like.tokenizer._vocabulary, text)
+    return Baseline(BPE, Tokenizer(parse_tokenizer_json(file)), HuggingFace(file))
 
 
 def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Baseline:

@@ -11,6 +11,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
 from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.measuring import Measurement, Score
+from cnfmce._evaluation.tables import table_cell
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")
@@ -65,17 +66,10 @@ class Evaluation:
     def table_of(self, text: Text) -> list[list[str]]:
         """The headings, and the rows as people read them."""
         cells = [
-            [_cell(row[figure], style) for figure, style in _COLUMNS.values()]
+            [table_cell(row[figure], style) for figure, style in _COLUMNS.values()]
             for row in self.rows_of(text)
         ]
         return [list(_COLUMNS), *cells]
-
-
-def _cell(value: Any, style: str) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "NO"
-    text = "" if value is None else printable(format(value, style))
-    return f"[{text}]" if not style and text.startswith(tuple("=+-@")) else text
 
 
 def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> dict[str, Any]:

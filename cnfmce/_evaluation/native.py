@@ -41,6 +41,9 @@ class Native(ABC):
     def encode(self, text: str) -> list[int]:
         """Without added special tokens. Text that spells one stays text."""
 
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        return [self.encode(text) for text in texts]
+
     def decode(self, ids: list[int]) -> str:
         return str(self.model.decode(ids))
 
@@ -87,6 +90,9 @@ class HuggingFace(Native):
 
     def encode(self, text: str) -> list[int]:
         return list(self.model.encode(text, add_special_tokens=False).ids)
+
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        return [encoded.ids for encoded in self.model.encode_batch(texts, add_special_tokens=False)]
 
 
 class SentencePiece(Native):
