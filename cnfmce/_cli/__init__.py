@@ -12,7 +12,19 @@ import typer
 
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
-from cnfmce._cli import bundle, demo, encode, evaluate, export, review, scan, store, tokenize, train
+from cnfmce._cli import (
+    bundle,
+    demo,
+    encode,
+    evaluate,
+    export,
+    review,
+    scan,
+    store,
+    tokenize,
+    train,
+    trial,
+)
 from cnfmce._cli.console import logging_to_stderr, whole_writes_to_stdout
 
 log = logging.getLogger(__name__)
@@ -29,6 +41,7 @@ for command in (
     encode.decode,
     scan.scan,
     evaluate.evaluate,
+    trial.trial,
     review.inspect,
     review.diff,
     export.export,
@@ -84,7 +97,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     except SystemExit as ending:
         if ending.code != _INTERRUPTED:
             return int(ending.code or 0)
-        log.error("interrupted; the same command resumes a training or tokenizing run")
+        log.error("interrupted; the same command resumes a training or tokenizing run, or a trial")
     except CnfmceError as error:
         if os.environ.get("CNFMCE_DEBUG"):
             raise

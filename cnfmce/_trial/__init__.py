@@ -1,0 +1,1 @@
+"""A trial: the same small language model, trained once for each tokenizer and seed."""

@@ -1,0 +1,106 @@
+"""An arm is one tokenizer's part in a trial: the texts as its ids, and how long it trains."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from cnfmce._base.strings import Strings
+from cnfmce._evaluation.baselines import Baseline
+from cnfmce._trial.prompts import CutPrompt, Passage, TokenIndex, choose_passages
+from cnfmce._trial.sizes import ModelSize
+from cnfmce._trial.windows import Windows
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """What all the arms share."""
+
+    training: Strings
+    heldout: dict[str, Strings]  # by name
+
+    @cached_property
+    def passages(self) -> dict[str, list[Passage]]:
+        return {name: choose_passages(text) for name, text in self.heldout.items()}
+
+
+class Heldout(NamedTuple):
+    windows: Windows
+    prompts: list[CutPrompt]
+
+
+class Budget(NamedTuple):
+    """What the baseline uses. Every arm is scored when it has used as much of each."""
+
+    steps: int  # a step reads the same bytes in every arm
+    flops: float
+
+
+class Stops(NamedTuple):
+    """The steps after which a model is scored."""
+
+    equal_compute: int
+    equal_bytes: int
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    size: ModelSize
+    vocab_size: int
+    dropout: float
+    training: Windows
+    heldout: dict[str, Heldout]
+
+    @classmethod
+    def of(cls, baseline: Baseline, texts: Texts, size: ModelSize, dropout: float = 0.0) -> Arm:
+        """Dropout applies to the training text alone."""
+        heldout = {}
+        for name, text in texts.heldout.items():
+            _warn_of_lost_text(baseline, name, text)
+            windows = Windows.of(baseline, text, size.context_bytes)
+            heldout[name] = Heldout(windows, _cut_prompts(baseline, texts.passages[name]))
+        training = Windows.of(baseline, texts.training, size.context_bytes, dropout)
+        return cls(baseline.name, size, len(baseline.tokens), dropout, training, heldout)
+
+    @property
+    def tokens_per_step(self) -> float:
+        return self.size.bytes_per_step / self.training.bytes_per_token
+
+    @property
+    def flops_per_step(self) -> float:
+        per_token = self.size.training_flops(self.vocab_size, self.training.bytes_per_token)
+        return self.tokens_per_step * per_token
+
+    def budget_of(self, tokens: float) -> Budget:
+        steps = max(round(tokens / self.tokens_per_step), 1)
+        return Budget(steps, steps * self.flops_per_step)
+
+    def stops(self, budget: Budget) -> Stops:
+        return Stops(max(round(budget.flops / self.flops_per_step), 1), budget.steps)
+
+    def passes(self, budget: Budget) -> float:
+        """How many times it reads the training text."""
+        return max(self.stops(budget)) * self.size.windows_per_step / len(self.training)
+
+
+def _cut_prompts(baseline: Baseline, passages: list[Passage]) -> list[CutPrompt]:
+    if baseline.tokenizer is None:
+        return []
+    index = TokenIndex(baseline)
+    return [prompt for passage in passages if (prompt := CutPrompt.of(index, passage))]
+
+
+def _warn_of_lost_text(baseline: Baseline, name: str, text: Strings) -> None:
+    if native := baseline.native:
+        documents = [document.decode() for document in text]
+        decoded = map(native.decode, native.encode_batch(documents))
+        if changed := sum(back != sent for back, sent in zip(decoded, documents, strict=True)):
+            log.warning(
+                f"{baseline.name} changes {changed:,} of the {len(text):,} documents in {name}. "
+                "Its model need not predict what is lost, so its bits per byte are too low"
+            )

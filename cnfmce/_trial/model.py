@@ -1,0 +1,112 @@
+"""The language model: a Llama from transformers, and an output layer over the vocabulary."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import LlamaConfig, LlamaModel
+
+from cnfmce._base.strings import Integers
+from cnfmce._trial.sizes import FEED_FORWARD_RATIO, HEAD_WIDTH, ModelSize
+from cnfmce._trial.windows import PADDING, START, Ids, Windows, padded_length
+
+_LOGITS_IN_CPU_CACHE = 1 << 19
+_LOGITS_ON_GPU = 1 << 27
+_MIN_ROWS = 128  # of logits at a time; fewer make the matrix products slow
+_SEQUENCES_AT_A_TIME = 16
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def fastest_type(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Elsewhere it is emulated, and far slower."""
+    if device.type == "cpu":
+        has_it = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    else:
+        has_it = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if has_it else torch.float32
+
+
+class LanguageModel(torch.nn.Module):
+    """The output layer starts at zero, so an untrained model gives every id the same chance."""
+
+    def __init__(self, size: ModelSize, vocab_size: int, device: torch.device) -> None:
+        super().__init__()
+        is_cpu = device.type == "cpu"
+        config = LlamaConfig(
+            vocab_size=vocab_size + 1,  # the last row is START's
+            hidden_size=size.width,
+            intermediate_size=FEED_FORWARD_RATIO * size.width,
+            num_hidden_layers=size.layers,
+            num_attention_heads=size.width // HEAD_WIDTH,
+            attn_implementation="eager" if is_cpu else "sdpa",  # twice as fast in short contexts
+            use_cache=False,
+        )
+        self.body = LlamaModel(config)
+        self.output = torch.nn.Parameter(torch.zeros(vocab_size, size.width))
+        self.device, self.number_type = device, fastest_type(device)
+        logits_at_a_time = _LOGITS_IN_CPU_CACHE if is_cpu else _LOGITS_ON_GPU
+        self._rows = max(logits_at_a_time // vocab_size, _MIN_ROWS)
+        self.to(device)
+
+    def add_gradients(self, inputs: Ids, targets: Ids) -> None:
+        """Of the mean cross-entropy.
+
+        The output layer's is written out, a few rows at a time. Autograd would hold all the logits
+        three times over, which takes most of a small model's time and of a large one's memory.
+        """
+        states, wanted = self._states_and_targets(inputs, targets)
+        with torch.no_grad():
+            weights = self.output.to(self.number_type)
+            for_output, for_states = torch.zeros_like(self.output), []
+            for rows, ids in zip(states.split(self._rows), wanted.split(self._rows), strict=True):
+                errors = torch.softmax(rows @ weights.T, dim=-1)
+                errors[torch.arange(len(ids)), ids] -= 1
+                for_output += errors.T @ rows
+                for_states.append(errors @ weights)
+        count = max(len(wanted), 1)
+        self.output.grad = for_output.div_(count)
+        torch.autograd.backward(states, torch.cat(for_states) / count)
+
+    @torch.no_grad()
+    def bits(self, text: Windows, windows: Integers) -> float:
+        """What it costs to write the tokens of these windows."""
+        weights, nats = self.output.to(self.number_type), 0.0
+        by_length = windows[np.argsort(text.lengths[windows], kind="stable")]  # for less padding
+        for first in range(0, len(windows), _SEQUENCES_AT_A_TIME):
+            batch = text.batch(by_length[first : first + _SEQUENCES_AT_A_TIME])
+            states, wanted = self._states_and_targets(*batch)
+            for rows, ids in zip(states.split(self._rows), wanted.split(self._rows), strict=True):
+                logits = (rows @ weights.T).float()
+                nats += torch.nn.functional.cross_entropy(logits, ids, reduction="sum").item()
+        return nats / math.log(2)
+
+    @torch.no_grad()
+    def log_probabilities(self, sequences: Sequence[list[int]]) -> Iterator[NDArray[np.float32]]:
+        """For each sequence, row j is the natural log of each id's chance after its first j."""
+        weights = self.output.to(self.number_type)
+        for first in range(0, len(sequences), _SEQUENCES_AT_A_TIME):
+            batch = sequences[first : first + _SEQUENCES_AT_A_TIME]
+            inputs = np.full((len(batch), padded_length(max(map(len, batch)))), START, np.int32)
+            for row, ids in zip(inputs, batch, strict=True):
+                row[1 : len(ids)] = ids[:-1]
+            for states, ids in zip(self._states(inputs), batch, strict=True):
+                logits = (states[: len(ids)] @ weights.T).float()
+                yield torch.log_softmax(logits, dim=-1).cpu().numpy()
+
+    def _states_and_targets(self, inputs: Ids, targets: Ids) -> tuple[torch.Tensor, torch.Tensor]:
+        """A row for each target that is not padding."""
+        wanted = torch.from_numpy(targets).to(self.device, torch.int64)
+        is_token = wanted != PADDING
+        return self._states(inputs)[is_token], wanted[is_token]
+
+    def _states(self, inputs: Ids) -> torch.Tensor:
+        ids = torch.from_numpy(np.where(inputs == START, len(self.output), inputs))
+        is_mixed = self.number_type == torch.bfloat16
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=is_mixed):
+            states: torch.Tensor = self.body(ids.to(self.device, torch.int64)).last_hidden_state
+        return states.to(self.number_type)

@@ -1,0 +1,79 @@
+"""The text of a trial: reading a bounded share of a corpus, and checking that it is fit for use."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.strings import Strings
+from cnfmce._base.text import whole_characters
+from cnfmce._corpus.plan import Plan, warn_of_skipped
+from cnfmce._corpus.reading import read_splits
+from cnfmce._kernels import hash_strings
+
+log = logging.getLogger(__name__)
+
+MIN_TRAINING_BYTES = 20_000
+MIN_HELDOUT_BYTES = 1_000
+_PLACES_READ = 64  # a corpus that is too large to hold is read at no fewer places than this
+_TOLERATED_COPIES = 0.1  # the share of the training text that may be copies of other documents
+
+
+def read_text(plan: Plan, max_bytes: int) -> Strings:
+    """All the documents, or about `max_bytes` of them from places throughout a larger corpus."""
+    if plan.text_bytes <= max_bytes:
+        return Strings.join([batch.documents for batch in plan.batches()])
+    text = Strings.join([Strings.of([]), *_read_here_and_there(plan, max_bytes)])
+    log.info(f"{plan.sources[0].name}: read {len(text.data):,} of about {plan.text_bytes:,} bytes")
+    return text
+
+
+def _read_here_and_there(plan: Plan, max_bytes: int) -> Iterator[Strings]:
+    statistics, total = plan.new_statistics(), 0
+    bytes_per_split = max_bytes / min(len(plan.splits), _PLACES_READ)
+    for number in np.random.default_rng(0).permutation(len(plan.splits)):
+        enough = total + bytes_per_split
+        for batch in read_splits([plan.splits[number]], plan.sources, statistics, plan.cut):
+            yield batch.documents
+            total += len(batch.documents.data)
+            if total >= enough:
+                break
+        if total >= max_bytes:
+            break
+    warn_of_skipped(plan.sources, statistics)
+
+
+def sample_of(text: Strings, max_bytes: int) -> Strings:
+    """All of the text, or else documents drawn at random, the last of them cut to fit."""
+    if len(text.data) <= max_bytes:
+        return text
+    order = np.random.default_rng(0).permutation(len(text))
+    count = int(np.searchsorted(np.cumsum(text.lengths[order]), max_bytes, "right"))
+    whole = text.take(order[:count])
+    start = text[order[count]][: max_bytes - len(whole.data)]
+    start = start[: whole_characters(start)]
+    return Strings.join([whole, Strings.of([start])]) if start else whole
+
+
+def check_enough(name: str, text: Strings, min_bytes: int) -> None:
+    if len(text.data) < min_bytes:
+        raise InputError(
+            f"too little text: {name} has {len(text.data):,} bytes, and a trial needs at least "
+            f"{min_bytes:,}. Give it more"
+        )
+
+
+def warn_of_copies(training: Strings, heldout: dict[str, Strings]) -> None:
+    """A model that has seen a document before is judged on its memory."""
+    hashes = hash_strings(training.data, training.offsets)
+    _, originals = np.unique(hashes, return_index=True)
+    copied = 1 - training.lengths[originals].sum() / len(training.data)
+    if copied > _TOLERATED_COPIES:
+        log.warning(f"the training text repeats: {copied:.0%} of it is copies of its own documents")
+    for name, text in heldout.items():
+        if leaked := int(np.isin(hash_strings(text.data, text.offsets), hashes).sum()):
+            log.warning(
+                f"{leaked:,} of the {len(text):,} held-out documents in {name} are also in the "
+                "training text, so bits per byte will be too low: take them out of one of the two"
+            )

@@ -1,0 +1,181 @@
+"""A trial from start to end."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cnfmce._base.errors import InputError, require
+from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.strings import Strings
+from cnfmce._corpus.plan import Plan
+from cnfmce._evaluation.baselines import open_baselines
+from cnfmce._evaluation.bpe import BPE
+from cnfmce._mce.dropout import dropout_for
+from cnfmce._trial import text
+from cnfmce._trial.arms import Arm, Budget, Texts
+from cnfmce._trial.results import Result, Scores
+from cnfmce._trial.sizes import MODEL_SIZES, ModelSize
+
+log = logging.getLogger(__name__)
+
+_MIN_BYTES_READ = 256_000_000  # of a larger corpus. The BPE is trained on all that is read.
+_MIN_BYTES_ENCODED = 8_000_000
+_BYTES_ENCODED_PER_TOKEN = 12  # more than any arm reads
+_USUAL_BYTES_PER_TOKEN = 4
+_SCORING_SHARE = 0.2  # the default cost of scoring a held-out text, as a share of a default run's
+_MAX_PASSES = 100
+_FEW_TOKENS_PER_ID = 20
+_MAX_DEFAULT_PASSES = 0.95  # leaves room for rounding to whole steps
+
+
+@dataclass(frozen=True)
+class Options:
+    """None means: what the model size's default compute allows."""
+
+    model_size: str
+    tokens: int | None
+    seeds: int
+    dropout: float
+    heldout_bytes: int | None
+    runs_folder: str | None
+
+
+def run_trial(
+    vocab: str,
+    against: Sequence[str],
+    patterns: Sequence[str],
+    training: Plan,
+    heldout: Sequence[Plan],
+    options: Options,
+) -> list[dict[str, Any]]:
+    """A row for each held-out text and tokenizer. The first rival is the baseline."""
+    dropout_for(options.dropout, seed=0)  # refuses a bad rate
+    size, folder = MODEL_SIZES[options.model_size], _runs_folder(options.runs_folder)
+    for library in ("torch", "transformers"):
+        require(library, "trial", "a trial")
+
+    corpus, unseen = _read(training, heldout, options)
+    ours, *rivals = open_baselines(vocab, against or [BPE], patterns, [corpus])
+    largest = max(len(baseline.tokens) for baseline in (ours, *rivals))
+    tokens = options.tokens or _default_tokens(size, len(rivals[0].tokens))
+    heldout_bytes = options.heldout_bytes or _default_heldout_bytes(size, largest)
+    texts = Texts(
+        text.sample_of(corpus, max(_BYTES_ENCODED_PER_TOKEN * tokens, _MIN_BYTES_ENCODED)),
+        {name: _heldout_sample(name, found, heldout_bytes) for name, found in unseen.items()},
+    )
+    del corpus, unseen
+
+    log.info(f"encoding {len(texts.training.data):,} bytes with each tokenizer")
+    arms = [Arm.of(ours, texts, size, options.dropout)]
+    arms += [Arm.of(rival, texts, size) for rival in rivals]
+    baseline = arms[1]
+    budget = baseline.budget_of(tokens)
+    if options.tokens is None:  # the default never repeats the text
+        budget = baseline.budget_of(tokens * min(1, _MAX_DEFAULT_PASSES / _passes(arms, budget)))
+    _check_fairness(arms, budget)
+
+    scores = _run_all(arms, budget, options.seeds, folder)
+    rows = []
+    for number, name in enumerate(texts.heldout):
+        results = [Result(arm, name, [run[number] for run in scores[arm.name]]) for arm in arms]
+        rows += [result.row(results[1], budget) for result in results]
+    return rows
+
+
+def _runs_folder(name: str | None) -> StoragePath:
+    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = as_path(name or f"{cache}/cnfmce/trial")
+    folder.names_in_output()  # refuses a folder that cannot be written to
+    return folder
+
+
+def _read(
+    training: Plan, heldout: Sequence[Plan], options: Options
+) -> tuple[Strings, dict[str, Strings]]:
+    """The training text, and each held-out text by name."""
+    max_bytes = max(_BYTES_ENCODED_PER_TOKEN * (options.tokens or 0), _MIN_BYTES_READ)
+    corpus = text.read_text(training, max_bytes)
+    text.check_enough("the training text", corpus, text.MIN_TRAINING_BYTES)
+    max_bytes = max(options.heldout_bytes or 0, _MIN_BYTES_READ)
+    unseen = {plan.sources[0].name: text.read_text(plan, max_bytes) for plan in heldout}
+    for name, found in unseen.items():
+        text.check_enough(f"the held-out text {name}", found, text.MIN_HELDOUT_BYTES)
+    text.warn_of_copies(corpus, unseen)
+    return corpus, unseen
+
+
+def _default_tokens(size: ModelSize, vocab_size: int) -> int:
+    return round(size.default_flops / size.training_flops(vocab_size, _USUAL_BYTES_PER_TOKEN))
+
+
+def _default_heldout_bytes(size: ModelSize, vocab_size: int) -> int:
+    flops_per_token = size.forward_flops(vocab_size, _USUAL_BYTES_PER_TOKEN)
+    return round(_SCORING_SHARE * size.default_flops / flops_per_token * _USUAL_BYTES_PER_TOKEN)
+
+
+def _heldout_sample(name: str, whole: Strings, max_bytes: int) -> Strings:
+    sample = text.sample_of(whole, max_bytes)
+    if sample is not whole:
+        log.info(
+            f"{name}: scoring a sample of {len(sample.data):,} of its {len(whole.data):,} bytes; "
+            "--heldout-bytes sets how many"
+        )
+    return sample
+
+
+def _passes(arms: Sequence[Arm], budget: Budget) -> float:
+    return max(arm.passes(budget) for arm in arms)
+
+
+def _check_fairness(arms: Sequence[Arm], budget: Budget) -> None:
+    passes, sizes = _passes(arms, budget), [arm.vocab_size for arm in arms]
+    cure = "give it more text, or lower --tokens"
+    if passes > _MAX_PASSES:
+        raise InputError(f"too little text: a model would read it {passes:,.0f} times; {cure}")
+    if passes > 1:
+        log.warning(f"the training text repeats: a model reads it {passes:.2f} times; {cure}")
+    if min(sizes) != max(sizes):
+        named = ", ".join(f"{arm.name} has {arm.vocab_size:,}" for arm in arms)
+        log.warning(f"the vocabulary sizes differ ({named}), and size alone changes the result")
+    tokens_per_id = budget.steps * arms[1].tokens_per_step / max(sizes)
+    if tokens_per_id < _FEW_TOKENS_PER_ID:
+        log.warning(
+            f"a model sees only {tokens_per_id:.1f} tokens for each id, too few to learn most of "
+            "them: raise --tokens, or try the same settings at a smaller vocabulary size"
+        )
+
+
+def _run_all(
+    arms: Sequence[Arm], budget: Budget, seeds: int, folder: StoragePath
+) -> dict[str, list[list[Scores]]]:
+    """For each arm and seed, the scores on each held-out text."""
+    from cnfmce._trial.model import best_device
+    from cnfmce._trial.runs import Run
+
+    runs = [Run(arm, budget, seed) for seed in range(seeds) for arm in arms]
+    seconds, to_train = 0.0, 0
+    for arm in arms:
+        if left := [run for run in runs if run.arm is arm and run.kept(folder) is None]:
+            seconds += len(left) * left[0].estimated_seconds()
+            to_train += len(left)
+    if to_train < len(runs):
+        log.info(f"{len(runs) - to_train} of {len(runs)} runs are already finished, in {folder}")
+    if to_train:
+        log.info(
+            f"{to_train} runs of about {round(budget.steps * arms[1].tokens_per_step):,} tokens on "
+            f"{best_device()} will take about {_duration(seconds)}; each is kept in {folder}"
+        )
+    scores: dict[str, list[list[Scores]]] = {arm.name: [] for arm in arms}
+    for number, run in enumerate(runs, 1):
+        title = f"run {number} of {len(runs)} ({run.arm.name}, seed {run.seed})"
+        scores[run.arm.name].append(found := run.finish(folder, title))
+        log.info(f"{title}: {found[0].equal_compute:.3f} bits per byte")
+    return scores
+
+
+def _duration(seconds: float) -> str:
+    minutes = math.ceil(seconds / 60)
+    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
