@@ -1,10 +1,56 @@
 # For the savings filter: how each token is spelled by the others that are still alive.
 
-cdef struct Link:
+cdef struct ChainItem:  # each token starts a chain of its suffixes that are tokens, longest first
     uint32_t shorter
-    uint32_t edge  # 0 once the token is dropped
+    uint32_t edge
 
-OLDLINK = np.dtype([("shorter", "u4"), ("edge", "u4")])
+CHAIN_ITEM = np.dtype([("shorter", "u4"), ("edge", "u4")])
+
+cdef struct Position:  # in the token that is being spelled
+    uint32_t chain  # the first of the tokens that end here
+    int32_t start_code
+    int32_t end_code
+    int64_t cost    # of the best path to here, which ends with this token:
+    uint32_t last_token
+    uint32_t last_length
+
+cdef enum:
+    DROPPED = 0       # in place of an edge
+    CHAINS_AHEAD = 3  # the tokens between the reads of one chain that are started early
+
+
+@cython.final
+cdef class TokenBatch:
+    """Tokens laid end to end in a block, so that the matcher's lanes walk them all at once."""
+
+    cdef Matcher matcher
+    cdef const uint8_t[::1] data
+    cdef const int64_t[::1] offsets
+    cdef Py_ssize_t count, size
+    cdef uint32_t tokens[BLOCK]
+    cdef uint16_t ends[BLOCK]
+    cdef uint8_t text[BLOCK]
+    cdef uint32_t longest_tokens[BLOCK + BLOCK_PADDING]
+
+    def __cinit__(self, Automaton automaton not None, data, offsets):
+        self.matcher, self.data, self.offsets = Matcher(automaton), data, offsets
+
+    cdef inline bint has_room(self) noexcept nogil:
+        return self.size + LONGEST_TOKEN <= BLOCK
+
+    cdef inline void add(self, Py_ssize_t token) noexcept nogil:
+        cdef Py_ssize_t length = self.offsets[token + 1] - self.offsets[token]
+        memcpy(&self.text[self.size], &self.data[self.offsets[token]], length)
+        self.size += length
+        self.tokens[self.count], self.ends[self.count] = token, self.size
+        self.count += 1
+
+    cdef void match(self) noexcept nogil:
+        """Find the longest token that ends at each byte, and lies within one of the batch."""
+        self.matcher.match(self.text, self.size, ROOT, self.ends, self.count, self.longest_tokens)
+
+    cdef void clear(self) noexcept nogil:
+        self.count = self.size = 0
 
 
 @cython.final
@@ -15,10 +61,11 @@ cdef class Speller:
     """
 
     cdef Encoder encoder
-    cdef const Node[::1] nodes
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] offsets, penalties
-    cdef Link[::1] links
+    cdef ChainItem[::1] chains
+    cdef uint32_t chain_end       # one more item, which is its own `shorter`
+    cdef uint8_t[::1] is_dropped  # as in `chains`, but small enough to stay in the cache
     cdef uint32_t[::1] spellings  # a token's spelling starts at its own offset
     cdef uint16_t[::1] sizes      # 0 until it has been spelled
 
@@ -29,20 +76,26 @@ cdef class Speller:
         cdef Py_ssize_t count = encoder.automaton.shorter.shape[0]
         if check_offsets(offsets, data.shape[0]) > LONGEST_TOKEN or offsets.shape[0] != count + 1:
             raise ValueError("these are not the encoder's tokens")
-        links = np.empty(count, OLDLINK)
-        links["shorter"] = encoder.automaton.shorter
-        links["edge"] = np.asarray(encoder.automaton.edges)[::ROW_WORDS]
-        self.encoder, self.nodes, self.penalties = encoder, encoder.automaton.nodes, encoder.penalties
-        self.data, self.offsets, self.links = data, offsets, links
+        chains = np.empty(count + 1, CHAIN_ITEM)
+        chains["shorter"][:count] = np.minimum(encoder.automaton.shorter, count)
+        chains["edge"][:count] = np.asarray(encoder.automaton.edges)[::ROW_WORDS]
+        chains[count] = count, DROPPED
+        self.chains, self.chain_end = chains, count
+        self.encoder, self.penalties = encoder, encoder.penalties
+        self.data, self.offsets = data, offsets
+        self.is_dropped = np.zeros(count, np.uint8)
         self.spellings = np.empty(data.shape[0], np.uint32)
         self.sizes = np.zeros(count, np.uint16)
+
+    cdef inline Py_ssize_t length(self, Py_ssize_t token) noexcept nogil:
+        return self.offsets[token + 1] - self.offsets[token]
 
     cdef int check(self, const int64_t[::1] tokens) except -1:
         cdef Py_ssize_t i
         for i in range(tokens.shape[0]):
             if not 0 <= tokens[i] < self.sizes.shape[0]:
                 raise ValueError(f"there is no token {tokens[i]}")
-            if self.offsets[tokens[i] + 1] - self.offsets[tokens[i]] < 2:
+            if self.length(tokens[i]) < 2:
                 raise ValueError(f"token {tokens[i]} is too short to be spelled or dropped")
         return 0
 
@@ -50,19 +103,25 @@ cdef class Speller:
         cdef Py_ssize_t i
         self.check(tokens)
         for i in range(tokens.shape[0]):
-            self.links[tokens[i]].edge = 0
+            self.chains[tokens[i]].edge, self.is_dropped[tokens[i]] = DROPPED, True
 
     def spell(self, const int64_t[::1] tokens not None):
         """The number of tokens that each needs. Threads may spell different tokens at once."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i = 0
+        cdef TokenBatch batch = TokenBatch(self.encoder.automaton, self.data, self.offsets)
         cdef uint8_t[::1] marks = np.empty(LONGEST_TOKEN + 8, np.uint8)
-        cdef int64_t[:, ::1] table = np.empty((LONGEST_TOKEN + 1, 3), np.int64)
         cdef int64_t[::1] sizes = np.empty(tokens.shape[0], np.int64)
         self.check(tokens)
         with nogil:
+            while i < tokens.shape[0]:
+                batch.clear()
+                while i < tokens.shape[0] and batch.has_room():
+                    self.prefetch_spelling(tokens, i + LOOK_AHEAD)
+                    if self.is_stale(tokens[i]):
+                        batch.add(tokens[i])
+                    i += 1
+                self.spell_batch(batch, marks)
             for i in range(tokens.shape[0]):
-                if self.is_stale(tokens[i]):
-                    self.solve(tokens[i], marks, table)
                 sizes[i] = self.sizes[tokens[i]]
         return sizes.base
 
@@ -75,58 +134,142 @@ cdef class Speller:
             raise ValueError("each token needs an amount")
         with nogil:
             for i in range(tokens.shape[0]):
+                self.prefetch_spelling(tokens, i + LOOK_AHEAD)
                 for k in range(self.sizes[tokens[i]]):
                     received[self.spellings[self.offsets[tokens[i]] + k]] += amounts[i]
         return received.base
 
     def found_inside(self, const int64_t[::1] tokens not None):
         """For every token, whether it is one of `tokens` or lies inside one."""
-        cdef Py_ssize_t i, at
-        cdef uint32_t node, token
-        cdef uint8_t[::1] inside = np.zeros(self.sizes.shape[0], np.uint8)
+        cdef Py_ssize_t at, i = 0
+        cdef TokenBatch batch = TokenBatch(self.encoder.automaton, self.data, self.offsets)
+        cdef uint8_t[::1] inside = np.zeros(self.chain_end + 1, np.uint8)
         self.check(tokens)
         with nogil:
-            for i in range(tokens.shape[0]):
-                node = ROOT
-                for at in range(self.offsets[tokens[i]], self.offsets[tokens[i] + 1]):
-                    node = follow(self.nodes, node, self.data[at])
-                    token = self.nodes[node].token
-                    while token != NO_TOKEN and not inside[token]:
-                        inside[token] = True
-                        token = self.links[token].shorter
-        return inside.base.view(bool)
+            while i < tokens.shape[0]:
+                batch.clear()
+                while i < tokens.shape[0] and batch.has_room():
+                    batch.add(tokens[i])
+                    i += 1
+                batch.match()
+                for at in range(batch.size):
+                    inside[batch.longest_tokens[at]] = True
+            self.mark_suffixes(inside)
+        return inside.base[:self.chain_end].view(bool)
 
-    cdef bint is_stale(self, Py_ssize_t token) noexcept nogil:
+    cdef void mark_suffixes(self, uint8_t[::1] marked) noexcept nogil:
+        cdef uint32_t token, suffix
+        for token in range(self.chain_end):
+            suffix = self.chains[token].shorter
+            while marked[token] and not marked[suffix]:
+                marked[suffix] = True
+                suffix = self.chains[suffix].shorter
+
+    cdef inline void prefetch_spelling(self, const int64_t[::1] tokens, Py_ssize_t i) noexcept nogil:
+        if i < tokens.shape[0]:
+            prefetch(&self.spellings[self.offsets[tokens[i]]])
+
+    cdef inline bint is_stale(self, Py_ssize_t token) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(self.sizes[token]):
-            if self.links[self.spellings[self.offsets[token] + k]].edge == 0:
+            if self.is_dropped[self.spellings[self.offsets[token] + k]]:
                 return True
         return self.sizes[token] == 0
 
-    cdef void solve(self, Py_ssize_t whole, uint8_t[::1] marks, int64_t[:, ::1] table) noexcept nogil:
-        """The lattice's programme for one short text. A row is (cost, code, last token)."""
-        cdef Py_ssize_t start = self.offsets[whole], size = self.offsets[whole + 1] - start
-        cdef Py_ssize_t at, before, ends_unit, unit = 0, count = 0
-        cdef int64_t cost, best
-        cdef uint32_t token, edge, node = ROOT
-        self.encoder.units.mark(self.data, start, start + size, start + size, AT_START, marks)
-        table[0, 0], table[0, 1] = 0, start_code(0, True)
-        for at in range(1, size + 1):
-            node = follow(self.nodes, node, self.data[start + at - 1])
-            ends_unit, best, token = starts_unit(marks, at), FORBIDDEN, self.nodes[node].token
-            while token != NO_TOKEN:
-                edge = self.links[token].edge
-                if edge and edge_length(edge) < size:
-                    before = at - edge_length(edge)
-                    cost = self.penalties[end_code(unit, ends_unit) + table[before, 1]]
-                    cost += table[before, 0] + edge
+    cdef void spell_batch(self, TokenBatch batch, uint8_t[::1] marks) noexcept nogil:
+        cdef Position positions[LONGEST_TOKEN + 1]
+        cdef Py_ssize_t i, token, size, first = 0
+        batch.match()
+        for i in range(batch.count):
+            if i + 3 * CHAINS_AHEAD < batch.count:
+                self.prefetch_chains(&batch.tokens[i])
+            token, size = batch.tokens[i], batch.ends[i] - first
+            self.describe(token, &batch.longest_tokens[first], marks, positions)
+            if not self.split_in_two(positions, size):
+                self.solve(positions, size)
+            self.store_spelling(token, positions, size)
+            first += size
+
+    cdef inline void prefetch_chains(self, const uint32_t *upcoming) noexcept nogil:
+        """Fetch the first three items of the chains ahead. Later ones are short, and so cached."""
+        cdef const ChainItem *chains = &self.chains[0]
+        prefetch(&chains[upcoming[3 * CHAINS_AHEAD]])
+        prefetch(&chains[chains[upcoming[2 * CHAINS_AHEAD]].shorter])
+        prefetch(&chains[chains[chains[upcoming[<int>CHAINS_AHEAD]].shorter].shorter])
+
+    cdef inline void describe(
+        self, Py_ssize_t token, const uint32_t *longest_tokens, uint8_t[::1] marks,
+        Position *positions,
+    ) noexcept nogil:
+        """Give each position of a token its codes and its chain, which leaves out the whole."""
+        cdef Py_ssize_t start = self.offsets[token], stop = self.offsets[token + 1]
+        cdef Py_ssize_t at, ends_unit, units = 0
+        cdef Position *last = &positions[stop - start]
+        self.encoder.units.mark(self.data, start, stop, stop, AT_START, marks)
+        positions[0].cost, positions[0].start_code = 0, start_code(0, True)
+        for at in range(1, stop - start + 1):
+            prefetch(&self.chains[longest_tokens[at + LOOK_AHEAD]])
+            ends_unit = starts_unit(marks, at)
+            positions[at].chain = longest_tokens[at - 1]
+            positions[at].end_code = end_code(units, ends_unit)
+            units += ends_unit
+            positions[at].start_code = start_code(units, ends_unit)
+        if last.chain == token or self.length(last.chain) == stop - start:  # it, or its twin
+            last.chain = self.chains[last.chain].shorter
+
+    cdef inline int64_t cost_by(self, uint32_t edge, const Position *end) noexcept nogil:
+        cdef const Position *start = end - edge_length(edge)
+        return start.cost + edge + self.penalties[start.start_code + end.end_code]
+
+    cdef inline bint split_in_two(self, Position *positions, Py_ssize_t size) noexcept nogil:
+        """Find the cheapest spelling of two tokens, if there is one. Three always cost more.
+
+        This settles nineteen spellings in twenty, and reads one chain instead of all.
+        """
+        cdef Position *end = &positions[size]
+        cdef Position *middle
+        cdef int64_t cost, best = FORBIDDEN
+        cdef uint32_t first_edge, second_edge, token = end.chain
+        while token != self.chain_end:
+            second_edge = self.chains[token].edge
+            if second_edge != DROPPED:
+                middle = end - edge_length(second_edge)
+                first_edge = self.chains[middle.chain].edge
+                if edge_length(first_edge) == middle - positions:  # a dropped edge's never is
+                    take_edge(middle, middle.chain, self.cost_by(first_edge, middle))
+                    cost = self.cost_by(second_edge, end)
                     if cost < best:
-                        best, table[at, 2] = cost, token
-                token = self.links[token].shorter
-            unit += ends_unit
-            table[at, 0], table[at, 1] = path_cost(best), start_code(unit, ends_unit)
-        while size:
-            self.spellings[start + count] = table[size, 2]
-            size -= edge_length(self.links[table[size, 2]].edge)
+                        best = cost
+                        take_edge(end, token, cost)
+            token = self.chains[token].shorter
+        return best < FORBIDDEN
+
+    cdef void solve(self, Position *positions, Py_ssize_t size) noexcept nogil:
+        """The encoder's dynamic programme, over the tokens that are alive."""
+        cdef Py_ssize_t at
+        cdef int64_t cost, best
+        cdef uint32_t token
+        for at in range(1, size + 1):
+            best, token = FORBIDDEN, positions[at].chain
+            while token != self.chain_end:
+                if self.chains[token].edge != DROPPED:
+                    cost = self.cost_by(self.chains[token].edge, &positions[at])
+                    if cost < best:
+                        best = cost
+                        take_edge(&positions[at], token, cost)
+                token = self.chains[token].shorter
+
+    cdef inline void store_spelling(
+        self, Py_ssize_t whole, const Position *positions, Py_ssize_t at
+    ) noexcept nogil:
+        cdef Py_ssize_t count = 0
+        while at:
+            self.spellings[self.offsets[whole] + count] = positions[at].last_token
+            at -= positions[at].last_length
             count += 1
         self.sizes[whole] = count
+
+
+cdef inline void take_edge(Position *end, uint32_t token, int64_t cost_with_edge) noexcept nogil:
+    end.cost = path_cost(cost_with_edge)
+    end.last_token, end.last_length = token, edge_length(cost_with_edge)

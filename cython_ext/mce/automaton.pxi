@@ -88,7 +88,7 @@ cdef Py_ssize_t link_nodes(
     cdef Node *node
     cdef uint32_t fail
     for i in range(by_depth.shape[0]):
-        if i + 4 * LOOK_AHEAD < by_depth.shape[0]:
+        if i + 5 * LOOK_AHEAD < by_depth.shape[0]:
             prefetch_for_linking(&nodes[0], &by_depth[i])
         node = &nodes[by_depth[i]]
         fail = ROOT if node.depth == 1 else follow(nodes, nodes[node.fail].fail, <uint8_t>node.label)
@@ -104,14 +104,26 @@ cdef Py_ssize_t link_nodes(
 
 
 cdef inline void prefetch_for_linking(const Node *nodes, const uint32_t *upcoming) noexcept nogil:
-    """Linking a node reads it, its parent, the parent's failure node and a child of that one."""
-    prefetch(&nodes[upcoming[4 * LOOK_AHEAD]])
-    prefetch(&nodes[nodes[upcoming[3 * LOOK_AHEAD]].fail])
-    prefetch(&nodes[nodes[nodes[upcoming[2 * LOOK_AHEAD]].fail].fail])
-    cdef const Node *node = &nodes[upcoming[<int>LOOK_AHEAD]]
-    cdef const Node *fail = &nodes[nodes[node.fail].fail]
-    prefetch(&nodes[fail.base + node.label])
-    prefetch(&nodes[fail.fail])
+    """Linking a node reads it and its parent, and then tries the parent's failure nodes in turn."""
+    prefetch(&nodes[upcoming[5 * LOOK_AHEAD]])
+    prefetch(ancestor(nodes, upcoming[4 * LOOK_AHEAD], 1))
+    prefetch(ancestor(nodes, upcoming[3 * LOOK_AHEAD], 2))
+    prefetch_try(nodes, upcoming[2 * LOOK_AHEAD], 2)
+    prefetch_try(nodes, upcoming[<int>LOOK_AHEAD], 3)
+
+
+cdef inline const Node *ancestor(const Node *nodes, uint32_t node, int hops) noexcept nogil:
+    """For a node that is not linked yet, one hop is its parent, and more are failure nodes."""
+    cdef int hop
+    for hop in range(hops):
+        node = nodes[node].fail
+    return &nodes[node]
+
+
+cdef inline void prefetch_try(const Node *nodes, uint32_t node, int hops) noexcept nogil:
+    cdef const Node *tried = ancestor(nodes, node, hops)
+    prefetch(&nodes[tried.base + nodes[node].label])
+    prefetch(&nodes[tried.fail])
 
 
 cdef void fill_rows(
