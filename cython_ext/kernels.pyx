@@ -18,7 +18,14 @@ cimport cython
 import numpy as np
 
 cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
+    """
+    /* GCC deletes calls to a function that only prefetches, unless it also has an effect. */
+    static inline void prefetch(const void *address) {
+        __builtin_prefetch(address);
+        __asm__ volatile("");
+    }
+    """
+    void prefetch(const void *address) noexcept nogil
     int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 include "buffers.pxi"
