@@ -22,10 +22,10 @@ Tables: TypeAlias = Sequence[NDArray[Any]]
 
 def build_tables(tokens: Strings, encodable: Integers, missing_bytes: bytes = b"") -> Tables:
     """The automaton's arrays. It needs all 256 bytes, so missing ones get ids past the end."""
-    stand_ins = Strings.of([bytes([byte]) for byte in missing_bytes])
-    order = np.concatenate([encodable, len(tokens) + np.arange(len(stand_ins))])
-    tokens = Strings.join([tokens, stand_ins])
-    return build_automaton(tokens.data, tokens.offsets, order.astype(np.uint32))
+    if missing_bytes:
+        encodable = np.concatenate([encodable, len(tokens) + np.arange(len(missing_bytes))])
+        tokens = Strings.join([tokens, Strings.of([bytes([byte]) for byte in missing_bytes])])
+    return build_automaton(tokens.data, tokens.offsets, encodable.astype(np.uint32))
 
 
 @dataclass(frozen=True)
