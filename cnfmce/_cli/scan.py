@@ -7,15 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
-from cnfmce._base.settings import Settings
+from cnfmce._base.settings import Settings, Source
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json
-from cnfmce._cli.options import (
-    READING,
-    AsJson,
-    Inputs,
-    with_settings,
-)
+from cnfmce._cli.options import READING, AsJson, Inputs, with_settings
+from cnfmce._corpus.statistics import ReadStatistics
 
 
 @with_settings(READING)
@@ -33,21 +29,36 @@ def scan(
         for documents, *_ in prepare_corpus(sources, cut=False).batches():
             sys.stdout.writelines(json.dumps({"text": text.decode()}) + "\n" for text in documents)
         return
-    plan = plan_corpus(sources, cut=True)
+    plan = plan_corpus(sources, cut=True, probe_all=True)
     source_stats = plan.new_statistics()
     for _ in plan.read(source_stats):
         pass
     lines, found = [], []
-    for source, files, stats in zip(sources, plan.files, source_stats, strict=True):
-        formats = Counter(".".join(filter(None, [file.format, file.compression])) for file in files)
-        found.append({"name": source.name, "formats": formats, **stats.to_json()})
-        notes = [f"files: {', '.join(f'{count:,} {name}' for name, count in formats.items())}"]
-        notes += [f"weight: {source.weight}"] * (source.weight > 1)
-        notes += [f"outside the sample: {stats.not_sampled:,}"] * (source.sample < 1)
-        notes += [f"with large ones cut: {stats.parts:,}"] * (stats.parts != stats.documents)
+    for number, (source, stats) in enumerate(zip(sources, source_stats, strict=True)):
+        formats = Counter(file.format_name for file in plan.files[number])
+        fields = plan.text_fields(number)
+        found.append(
+            {"name": source.name, "formats": formats, "text_fields": fields} | stats.to_json()
+        )
         lines.append(f"{source.name}: {stats.documents:,} documents, {stats.bytes:,} bytes")
-        lines += [f"  {note}" for note in notes + stats.skipped()]
+        lines += [f"  {note}" for note in _notes(source, formats, fields, stats)]
     if as_json:
         print_json({"sources": found, "skipped_files": plan.skipped})
     else:
         print("\n".join(map(printable, lines + plan.skipped_files())))
+
+
+def _notes(
+    source: Source, formats: Counter[str], fields: Counter[str], stats: ReadStatistics
+) -> list[str]:
+    notes = [f"files: {', '.join(f'{count:,} {name}' for name, count in formats.items())}"]
+    for names, count in fields.items():
+        share = f" (in {count:,} of the files)" if count < formats.total() else ""
+        notes.append(f"text field: {names}{share}")
+    if source.weight > 1:
+        notes.append(f"weight: {source.weight}")
+    if source.sample < 1:
+        notes.append(f"outside the sample: {stats.not_sampled:,}")
+    if stats.parts != stats.documents:
+        notes.append(f"with large ones cut: {stats.parts:,}")
+    return notes + stats.skipped()

@@ -4,31 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
-from cnfmce._base.errors import InputError
-from cnfmce._base.files import Entry
+from cnfmce._base.files import LocalPath
 from cnfmce._base.settings import Reading, Source, locations_of
 from cnfmce._corpus.cutting import STEP
-from cnfmce._corpus.listing import list_files
+from cnfmce._corpus.finding import empty_source, find_files
 from cnfmce._corpus.model import Batch, CorpusFile, Split
-from cnfmce._corpus.probing import probe
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._corpus.statistics import ReadStatistics, describe_skipped
 
 log = logging.getLogger(__name__)
 
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[sc]e|notice|citation|changelog)(\.(md|txt|rst|cff))?"
-    r"|(dataset_infos?|dataset_dict|state)\.json",
-    re.IGNORECASE,
-)
-_COMPRESSION_RATIO = 4
+_COMPRESSION_RATIO = 4  # to estimate the text in a compressed file
+_PARQUET_RATIO = 2  # the same for a Parquet file that is not probed yet
+_SPLITS_AIMED_AT = 256
+_SMALLEST_SPLIT, _LARGEST_SPLIT = 2, 128  # in steps between the cuts of a large document
 _COST_OF_OPENING = 16 << 10  # a file, as bytes of text
 _READ_BEFORE_STARTING = 8 << 20
 
@@ -47,7 +41,8 @@ class Plan:
 
     @cached_property
     def splits(self) -> list[Split]:
-        steps = min(max(self.text_bytes // 256 // STEP, 2), 128)
+        steps = self.text_bytes // _SPLITS_AIMED_AT // STEP
+        steps = min(max(steps, _SMALLEST_SPLIT), _LARGEST_SPLIT)
         return [
             split
             for source, files in enumerate(self.files)
@@ -67,7 +62,8 @@ class Plan:
         tasks: dict[int, list[Split]] = defaultdict(list)
         done, total = 0, sum(costs)
         for split, cost in zip(self.splits, costs, strict=True):
-            tasks[(done + cost // 2) * count // total].append(split)
+            middle = done + cost // 2
+            tasks[middle * count // total].append(split)
             done += cost
         return list(tasks.values())
 
@@ -86,8 +82,10 @@ class Plan:
         warn_of_skipped(self.sources, source_stats)
 
     def check_start(self) -> None:
-        """Find what can be found wrong cheaply: all of a small corpus, or an empty source."""
-        is_small = self.text_bytes <= _READ_BEFORE_STARTING
+        """Find what can be found wrong cheaply: all of a small local corpus, or an empty source."""
+        is_small = self.text_bytes <= _READ_BEFORE_STARTING and all(
+            isinstance(file.path, LocalPath) for files in self.files for file in files
+        )
         for number, source in enumerate(self.sources):
             source_stats = self.new_statistics()
             splits = [split for split in self.splits if split.source == number]
@@ -99,14 +97,11 @@ class Plan:
 
     def skipped_files(self) -> list[str]:
         """A line for each reason."""
-        by_reason = defaultdict(list)
-        for path, reason in self.skipped.items():
-            by_reason[reason].append(path)
-        return [
-            f"files skipped ({reason}): {len(paths):,} ({', '.join(paths[:5])}"
-            + (", ...)" if len(paths) > 5 else ")")
-            for reason, paths in sorted(by_reason.items())
-        ]
+        return describe_skipped(self.skipped)
+
+    def text_fields(self, source: int) -> Counter[str]:
+        """How many of a source's files take their text from which fields."""
+        return Counter(names for file in self.files[source] if (names := file.field_names))
 
 
 def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
@@ -114,7 +109,7 @@ def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStati
         stats.check(source)
         if not stats.parts:
             cause = "the sample holds no document" if stats.not_sampled else "it holds no text"
-            raise _empty(source, cause)
+            raise empty_source(source, cause)
 
 
 def warn_of_skipped(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
@@ -123,13 +118,9 @@ def warn_of_skipped(sources: Sequence[Source], source_stats: Sequence[ReadStatis
             log.warning("%s: %s", source.name, line)
 
 
-def _empty(source: Source, cause: str) -> InputError:
-    return InputError(f"the corpus {', '.join(source.paths[:3]) or source.name} is empty: {cause}")
-
-
-def plan_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
+def plan_corpus(sources: Sequence[Source], *, cut: bool, probe_all: bool = False) -> Plan:
     skipped: dict[str, str] = {}
-    files = tuple(_probe_source(source, skipped) for source in sources)
+    files = tuple(find_files(source, skipped, probe_all=probe_all) for source in sources)
     return Plan(tuple(sources), files, skipped, cut)
 
 
@@ -139,54 +130,22 @@ def prepare_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
     plan.check_start()
     for line in plan.skipped_files():
         log.warning(line)
+    for number, source in enumerate(sources):
+        if set(fields := plan.text_fields(number)) - {"text"}:
+            log.info("%s: text field: %s", source.name, "; ".join(fields))
     return plan
-
-
-def _probe_source(source: Source, skipped: dict[str, str]) -> tuple[CorpusFile, ...]:
-    listing = list_files(source.paths)
-    entries = sorted(listing.files.values(), key=lambda entry: entry.path.location)
-    notes = {
-        entry
-        for entry in entries
-        if entry.path not in listing.named and _ABOUT_THE_DATA.fullmatch(entry.path.name)
-    }
-    files = _probe_all([entry for entry in entries if entry not in notes], source, listing.skipped)
-    records = {file.path.parent.location + "/" for file in files if file.format != "text"}
-    for note in sorted(notes, key=lambda entry: entry.path.location):
-        if any(folder.startswith(note.path.parent.location + "/") for folder in records):
-            listing.skipped[note.path.location] = "notes beside record files"
-        else:
-            files += _probe_all([note], source, listing.skipped)
-    skipped.update(listing.skipped)
-    if not files:
-        reasons = [f"{path} is skipped ({reason})" for path, reason in listing.skipped.items()]
-        raise _empty(source, "; ".join(reasons[:3]) or "it holds no file")
-    return tuple(sorted(files, key=lambda file: file.path.location))
-
-
-def _probe_all(entries: list[Entry], source: Source, skipped: dict[str, str]) -> list[CorpusFile]:
-    files = []
-    is_remote = any("://" in path for path in source.paths)
-    pool = ThreadPoolExecutor(16 if is_remote else 1)
-    try:
-        results = pool.map(partial(probe, reading=source.reading), entries)
-        for entry, result in zip(entries, results, strict=True):
-            if isinstance(result, str):
-                skipped[entry.path.location] = result
-            else:
-                files.append(result)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return files
 
 
 def _text_bytes(file: CorpusFile) -> int:
     if file.format == "parquet":
-        return sum(file.row_groups)
+        return sum(file.row_groups) if file.is_probed else file.size * _PARQUET_RATIO
     return file.size * (_COMPRESSION_RATIO if file.compression else 1)
 
 
 def split_file(file: CorpusFile, source: int, split_bytes: int, cut: bool) -> Iterator[Split]:
+    if not file.is_probed:
+        yield Split(file, source, _text_bytes(file))
+        return
     if file.format == "parquet":
         start = size = 0
         for stop, group_bytes in enumerate(file.row_groups, 1):

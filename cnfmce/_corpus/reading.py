@@ -1,23 +1,32 @@
 """From splits to batches of documents."""
 
+import io
+import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import LARGE_REQUEST_BYTES
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.cutting import cut_documents
-from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, Split, too_large
+from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, CorpusFile, Split, too_large
+from cnfmce._corpus.probing import probe
 from cnfmce._corpus.readers.arrow import read_arrow
 from cnfmce._corpus.readers.delimited import read_delimited
 from cnfmce._corpus.readers.json_array import read_json
 from cnfmce._corpus.readers.json_lines import read_json_lines
 from cnfmce._corpus.readers.parquet import read_parquet
 from cnfmce._corpus.readers.plain_text import read_lines, read_paragraphs, read_parts, read_whole
+from cnfmce._corpus.readers.wet import read_wet
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._corpus.streams import Stream, open_text
+from cnfmce._corpus.streams import HEAD_BYTES, Stream, naming_faults, open_text
 from cnfmce._kernels import hash_strings
 
+_LEAST_REQUESTS_FOR_A_SPLIT = 16
 _READERS: dict[str, Callable[[Stream, Split, ReadStatistics], Iterator[Strings]]] = {
     "parquet": read_parquet,
     "arrow": read_arrow,
@@ -25,6 +34,7 @@ _READERS: dict[str, Callable[[Stream, Split, ReadStatistics], Iterator[Strings]]
     "json": read_json,
     "csv": read_delimited,
     "tsv": read_delimited,
+    "wet": read_wet,
     "file": read_whole,
     "line": read_lines,
     "paragraph": read_paragraphs,
@@ -39,18 +49,59 @@ def read_splits(
 ) -> Iterator[Batch]:
     """The documents in order. What is read and skipped goes into each source's statistics."""
     for split in splits:
-        file, source, stats = split.file, sources[split.source], source_stats[split.source]
-        kind = file.reading.documents if file.format == "text" else file.format
-        in_parts = cut and kind == "file"
-        reader = read_parts if in_parts else _READERS[kind]
-        with open_text(file) as stream:
-            for number, found in enumerate(reader(stream, split, stats)):
-                if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
-                    raise too_large(file.path)
-                goes_on = in_parts and (number > 0 or split.start > 0)
-                documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
-                if len(documents):
-                    yield Batch(documents, source.weight, split.source)
+        source, stats = sources[split.source], source_stats[split.source]
+        with _unchanged(split.file):
+            file = split.file if split.file.is_probed else probe(split.file)
+            if isinstance(file, str):
+                stats.skipped_files[split.file.path.location] = file
+            else:
+                yield from _read_split(replace(split, file=file), source, stats, cut)
+
+
+def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) -> Iterator[Batch]:
+    file = split.file
+    kind = file.reading.documents if file.format == "text" else file.format
+    in_parts = cut and kind == "file"
+    reader = read_parts if in_parts else _READERS[kind]
+    with open_text(file, _request_bytes(split)) as stream:
+        for number, found in enumerate(reader(stream, split, stats)):
+            if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
+                raise too_large(file.path)
+            goes_on = in_parts and (number > 0 or split.start > 0)
+            documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
+            if len(documents):
+                yield Batch(documents, source.weight, split.source)
+
+
+def _request_bytes(split: Split) -> int:
+    """Large, but not so large that much is fetched from beyond the split."""
+    if split.file.format == "parquet":  # Arrow asks for just the bytes that it needs
+        return io.DEFAULT_BUFFER_SIZE
+    if not split.start and split.stop is None:
+        return LARGE_REQUEST_BYTES
+    return max(HEAD_BYTES, split.text_bytes // _LEAST_REQUESTS_FOR_A_SPLIT)
+
+
+@contextmanager
+def _unchanged(file: CorpusFile) -> Iterator[None]:
+    """Check after the reading, which covers a change before it and a change during it."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            _check_unchanged(file)  # the likelier cause of whatever went wrong
+        raise
+    with naming_faults(file):
+        _check_unchanged(file)
+
+
+def _check_unchanged(file: CorpusFile) -> None:
+    is_same_machine = file.planned_on == platform.node()
+    if not file.path.is_unchanged(file.size, file.stamp, file.etag, same_machine=is_same_machine):
+        raise InputError(
+            f"{file.path} has changed or gone since the job was planned: "
+            "run the command again once nothing writes to the corpus"
+        ) from None
 
 
 def admit(

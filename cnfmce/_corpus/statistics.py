@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,18 @@ DEFAULT_BAD_SHARE = 0.001
 INVALID_UTF8 = "invalid UTF-8"
 ENCODING_HINT = "name its encoding with --encoding, such as gb18030, shift_jis or cp1252"
 _EXAMPLES = 5
+
+
+def describe_skipped(reasons: dict[str, str]) -> list[str]:
+    """A line for each reason for which files were skipped."""
+    by_reason = defaultdict(list)
+    for path, reason in reasons.items():
+        by_reason[reason].append(path)
+    lines = []
+    for reason, paths in sorted(by_reason.items()):
+        shown = paths if len(paths) <= _EXAMPLES else [*paths[:_EXAMPLES], "..."]
+        lines.append(f"files skipped ({reason}): {len(paths):,} ({', '.join(shown)})")
+    return lines
 
 
 @dataclass
@@ -26,6 +38,7 @@ class ReadStatistics:
     not_sampled: int = 0
     bad: Counter[str] = field(default_factory=Counter)
     examples: list[str] = field(default_factory=list)
+    skipped_files: dict[str, str] = field(default_factory=dict)  # of those that a task probed
 
     def reject(self, where: object, reason: str) -> None:
         self.bad[reason] += 1
@@ -41,6 +54,7 @@ class ReadStatistics:
             self.not_sampled + other.not_sampled,
             self.bad + other.bad,
             (self.examples + other.examples)[:_EXAMPLES],
+            self.skipped_files | other.skipped_files,
         )
 
     def check(self, source: Source) -> None:
@@ -63,10 +77,13 @@ class ReadStatistics:
         lines = [f"null or empty records skipped: {self.empty:,}"] if self.empty else []
         if self.bad:
             lines.append(f"bad records skipped: {self.bad.total():,} ({'; '.join(self.examples)})")
-        return lines
+        return lines + describe_skipped(self.skipped_files)
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "bad": dict(self.bad)}
+        values = {**vars(self), "bad": dict(self.bad)}
+        if not self.skipped_files:
+            del values["skipped_files"]
+        return values
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> ReadStatistics:

@@ -5,15 +5,25 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from cnfmce._base.errors import InputError
 from cnfmce._corpus.model import CorpusFile
+
+zstd: Any
+try:
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+except ImportError:  # an executor need have no more than NumPy and Arrow
+    zstd = None
+_ZstdError: Any = zstd.ZstdError if zstd else OSError
+_LONGEST_ZSTD_WINDOW_LOG = 31
 
 Stream: TypeAlias = io.BufferedReader
 HEAD_BYTES = 1 << 16  # what `peek` shows of a stream
@@ -51,20 +61,50 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
         raise InputError(
             f"{file.path} is not valid {encoding} ({reason}): check --encoding"
         ) from None
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid, _ZstdError) as error:
+        if "too much memory" in str(error):
+            raise _window_too_long(file) from None
         is_system = (isinstance(error, OSError) and error.errno) or "AWS Error" in str(error)
         fault = "cannot be read" if is_system else "is truncated or damaged"
         raise InputError(f"{file.path} {fault}: {error}") from None
 
 
-def decompressed(raw: Any, compression: str | None) -> Stream:
+def _window_too_long(file: CorpusFile) -> InputError:
+    if zstd is None:
+        return InputError(
+            f"{file.path} has a zstd window of more than 128 MB: "
+            "run `pip install backports.zstd` on every machine that reads it"
+        )
+    return InputError(
+        f"{file.path} has a zstd window of more than 2 GB, which is the limit: decompress it with "
+        "the tool that made it, and compress it again with --long=31 or less"
+    )
+
+
+def decompressed(raw: Stream, compression: str | None) -> Stream:
+    stream: Any = _SmallReads(raw)
+    if compression is None:
+        return raw
     if compression == "gz":  # Arrow refuses the zeros with which some writers pad a file
-        raw = gzip.open(raw)  # noqa: SIM115
+        stream = gzip.open(stream)  # noqa: SIM115
     elif compression == "xz":
-        raw = lzma.open(raw)  # noqa: SIM115
-    elif compression:
-        raw = pa.CompressedInputStream(raw, "zstd" if compression == "zst" else compression)
-    return io.BufferedReader(raw, HEAD_BYTES)
+        stream = lzma.open(stream)  # noqa: SIM115
+    elif compression == "zst" and zstd:  # Arrow stops at a window of 128 MB
+        options = {zstd.DecompressionParameter.window_log_max: _LONGEST_ZSTD_WINDOW_LOG}
+        stream = zstd.open(stream, options=options)
+    else:  # the bz2 module would drop a damaged second stream silently
+        stream = pa.CompressedInputStream(raw, "zstd" if compression == "zst" else compression)
+    return io.BufferedReader(stream, HEAD_BYTES)
+
+
+class _SmallReads(io.BufferedIOBase):
+    """From Python 3.12 on, decompressors read far ahead, which a probe would pay for."""
+
+    def __init__(self, raw: Stream) -> None:
+        self._raw = raw
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._raw.read(min(size or 0, HEAD_BYTES // 2))
 
 
 def as_utf8(stream: Stream, file: CorpusFile) -> Stream:
@@ -77,6 +117,7 @@ def as_utf8(stream: Stream, file: CorpusFile) -> Stream:
 
 
 @contextmanager
-def open_text(file: CorpusFile) -> Iterator[Stream]:
-    with naming_faults(file), file.path.open() as raw:
+def open_text(file: CorpusFile, request_bytes: int = HEAD_BYTES) -> Iterator[Stream]:
+    """`request_bytes` is the least that one request to an object store fetches."""
+    with naming_faults(file), file.path.open(request_bytes) as raw:
         yield as_utf8(decompressed(raw, file.compression), file)

@@ -1,16 +1,15 @@
 """Files as people have them, through `scan`."""
 
-import bz2
 import csv
 import gzip
 import io
 import json
-import lzma
 import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from saving import COMPRESSORS
 from support import prose, write_jsonl
 
 from cnfmce._base.settings import Reading, Source
@@ -22,12 +21,6 @@ from cnfmce._corpus.statistics import ReadStatistics
 
 DOCUMENTS = ["plain", ' "Quoted", and\r\nmore\rlines\n', "naïve\t好\u2028\x85;\0", "NULL", "007"]
 TABLE = pa.table({"id": range(5), "text": DOCUMENTS})
-COMPRESSORS = {
-    "gz": gzip.compress,
-    "bz2": bz2.compress,
-    "xz": lzma.compress,
-    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
-}
 
 
 def delimited(delimiter):

@@ -143,7 +143,9 @@ JSON_SCRAPS = st.sampled_from(
 @given(st.lists(st.tuples(JSON_SCRAPS, JSON_SCRAPS, st.sampled_from([b"}", b"} ", b"}{}", b","]))))
 def test_the_fast_parser_never_disagrees_with_the_careful_one(rows):
     """Which of them reads a line depends on its neighbours, and so on the splits."""
-    file = CorpusFile(as_path("a.jsonl"), 0, "", Reading(), fields=("text",))
+    file = CorpusFile(
+        as_path("a.jsonl"), 0, "", Reading(), text_fields=(("text",),), fields=("text",)
+    )
     for row in rows:
         chunk, stats = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), ReadStatistics()
         careful = list(json_records.texts_of(json_lines._parse_lines(chunk, stats), file, stats))

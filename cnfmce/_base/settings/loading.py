@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.files import PathLike, StoragePath, as_path, has_scheme
 from cnfmce._base.settings.declaring import checked, declared
 from cnfmce._base.settings.reading import Reading, Source
 from cnfmce._base.settings.running import Policy, Resources
@@ -73,7 +73,7 @@ def _read_file(file: StoragePath) -> dict[str, Any]:
         raise InputError(f"{file}: {error}") from None
 
     def beside(path: str) -> str:  # so that a scheduler's working folder does not matter
-        is_absolute = "://" in path or os.path.isabs(os.path.expanduser(path))
+        is_absolute = has_scheme(path) or os.path.isabs(os.path.expanduser(path))
         return path if is_absolute else (file.parent / path).location
 
     if "extend" in values:

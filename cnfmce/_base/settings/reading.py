@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from cnfmce._base.settings.declaring import setting, share
 
-InputFormat = Literal["parquet", "arrow", "jsonl", "json", "csv", "tsv", "text"]
+InputFormat = Literal["parquet", "arrow", "jsonl", "json", "csv", "tsv", "wet", "text"]
 MAX_WEIGHT = 10_000  # keeps the filter's sums within 64 bits on a corpus of many terabytes
 
 
@@ -32,7 +32,11 @@ class Reading:
     input_format: InputFormat | None = setting(
         None, f"{', '.join(get_args(InputFormat))}. Default: by the file."
     )
-    text_column: str | None = setting(None, "The field that holds the text.")
+    text_column: tuple[str, ...] | None = setting(
+        None,
+        "The field that holds the text, such as body or a.b. Repeat it to join several.",
+        metavar="FIELD",
+    )
     encoding: str | None = setting(
         None, "Such as gb18030. Default: UTF-8, or as a BOM says.", parse=_text_encoding
     )
@@ -41,6 +45,9 @@ class Reading:
     )
     max_bad_records: float | int | None = setting(
         None, "A count or a share. Default: 0.1%.", parse=_count_or_share
+    )
+    quoting: bool | None = setting(
+        None, "Whether quotes in CSV and TSV enclose a cell. Default: yes, but stop if in doubt."
     )
 
 

@@ -8,26 +8,27 @@ import pyarrow as pa
 
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import BATCH_BYTES, CorpusFile, Split
-from cnfmce._corpus.readers.tables import text_column, valid_strings
+from cnfmce._corpus.readers.tables import documents_of, names_of, text_columns
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Stream
 
 
 def probe_arrow(stream: Stream, file: CorpusFile) -> CorpusFile:
     schema, _ = _open(stream)
-    return replace(file, field=text_column(file, schema))
+    return replace(file, text_fields=text_columns(file.path, schema, file.reading.text_column))
 
 
 def read_arrow(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    row = 0
+    row, file = 0, split.file
     _, batches = _open(stream)
-    for batch in batches:
-        column = batch[split.file.field]
-        column.validate()
-        size = max(1, BATCH_BYTES * len(column) // max(column.nbytes, 1))
-        for start in range(0, len(column), size):
-            yield valid_strings(column.slice(start, size), stats, split.file.path, row + start)
-        row += len(column)
+    for whole in batches:
+        batch = whole.select(names_of(file.text_fields))
+        batch.validate()
+        size = max(1, BATCH_BYTES * len(batch) // max(batch.nbytes, 1))
+        for start in range(0, len(batch), size):
+            rows = batch.slice(start, size)
+            yield documents_of(rows, file.text_fields, stats, file.path, row + start)
+        row += len(batch)
 
 
 def _open(stream: Stream) -> tuple[Any, Iterator[Any]]:

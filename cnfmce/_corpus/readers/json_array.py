@@ -1,93 +1,65 @@
-"""JSON files that hold an array of records, or one value after another."""
+"""JSON files: an array of records, one record after another, or records inside one object."""
 
-import codecs
-import json
-import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, in_batches, too_large
-from cnfmce._corpus.readers.json_records import DECODER, probe_records, texts_of, too_deep
+from cnfmce._corpus.fields import Field, FieldPath, Fields, choose_fields, holds_turns
+from cnfmce._corpus.model import CorpusFile, Split, in_batches
+from cnfmce._corpus.readers.json_parser import JsonParser
+from cnfmce._corpus.readers.json_records import Records, note_fields, probe_records, texts_of
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-
 
 def probe_json(stream: Stream, file: CorpusFile) -> CorpusFile:
-    return probe_records(_parse_values(stream, file, ReadStatistics()), file)
+    records = (record for _, record in _records(stream, file, ReadStatistics()))
+    return probe_records(records, file, file.reading.text_column)
+
+
+def probe_wrapped(stream: Stream, file: CorpusFile) -> CorpusFile | None:
+    """If the file is one object, a list on the way to the text holds its records."""
+    wanted = file.reading.text_column
+
+    def is_wanted(path: FieldPath) -> bool:
+        prefix = ".".join([*path, ""]).casefold()
+        return not wanted or any(f"{name}.".casefold().startswith(prefix) for name in wanted)
+
+    try:
+        outline = JsonParser(stream, file.path).only_value(is_wanted)
+    except InputError:
+        return None  # the other readers say what is wrong, and may take it for one bad line
+    if outline is None:
+        return None
+    fields: dict[FieldPath, Field] = {}
+    note_fields(outline, fields)
+    paths = choose_fields(file.path, fields, wanted)
+    wrapper, *others = {_first_list(fields, path) for path in paths}
+    if others or not wrapper or holds_turns(fields, wrapper):
+        return None
+    inside = [".".join(path[len(wrapper) :]) for path in paths if path != wrapper]
+    unwrapped = replace(file, format="json", wrapper=wrapper)
+    return probe_records(reduce(getitem, wrapper, outline), unwrapped, inside)
+
+
+def _first_list(fields: Fields, path: FieldPath) -> FieldPath:
+    prefixes = (path[:length] for length in range(1, len(path) + 1))
+    return next((prefix for prefix in prefixes if fields[prefix].is_list), ())
 
 
 def read_json(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    return in_batches(texts_of(_parse_values(stream, split.file, stats), split.file, stats))
+    return in_batches(texts_of(_records(stream, split.file, stats), split.file, stats))
 
 
-def _parse_values(
-    stream: Stream, file: CorpusFile, stats: ReadStatistics
-) -> Iterator[tuple[object, Any]]:
-    for number, (value, source) in enumerate(_Values(stream, file), 1):
+def _records(stream: Stream, file: CorpusFile, stats: ReadStatistics) -> Records:
+    records = JsonParser(stream, file.path).records(file.wrapper)
+    for number, (record, source) in enumerate(records, 1):
         where = f"{file.path}, record {number}"
         if source.isascii() or is_utf8(source.encode(errors="surrogateescape")):
-            yield where, value
+            yield where, record
         else:
             stats.reject(where, INVALID_UTF8)
-
-
-class _Values:
-    """Yields each value with its source. Past a fault nothing can be trusted, so it is an error."""
-
-    def __init__(self, stream: Stream, file: CorpusFile) -> None:
-        self._stream, self._file = stream, file
-        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        self._text, self._at, self._lines = "", 0, 1
-
-    def __iter__(self) -> Iterator[tuple[Any, str]]:
-        while first := self._peek():
-            if first != "[":
-                yield self._value()
-                continue
-            self._at += 1
-            while self._peek() != "]":
-                yield self._value()
-                if self._peek() not in (",", "]"):
-                    raise self._malformed("expected a comma or a closing bracket", self._at)
-                self._at += self._peek() == ","
-            self._at += 1
-
-    def _read_more(self) -> bool:
-        held = len(self._text) - self._at
-        block = self._stream.read(max(1 << 16, held))
-        if block:
-            self._lines += self._text.count("\n", 0, self._at)
-            self._text, self._at = self._text[self._at :] + self._decoder.decode(block), 0
-        return bool(block)
-
-    def _peek(self) -> str:
-        while True:
-            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def _value(self) -> tuple[Any, str]:
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self._text, self._at)
-            except RecursionError:
-                raise too_deep(self._file.path) from None
-            except json.JSONDecodeError as error:
-                is_cut = error.pos + 16 > len(self._text) or error.msg.startswith("Unterminated")
-                if is_cut and len(self._text) - self._at > MAX_DOCUMENT_BYTES:
-                    raise too_large(self._file.path) from None
-                if not is_cut or not self._read_more():
-                    raise self._malformed(error.msg, error.pos) from None
-                continue
-            if end + 16 < len(self._text) or not self._read_more():  # a number may go on
-                source, self._at = self._text[self._at : end], end
-                return value, source
-
-    def _malformed(self, fault: str, at: int) -> InputError:
-        line = self._lines + self._text.count("\n", 0, at)
-        return InputError(f"{self._file.path}, line {line}: malformed or truncated JSON ({fault})")

@@ -16,15 +16,17 @@ from cnfmce._corpus.model import CorpusFile, Split
 from cnfmce._corpus.readers.json_records import DECODER, probe_records, texts_of, too_deep
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
-from cnfmce._corpus.streams import HEAD_BYTES, Stream
+from cnfmce._corpus.streams import Stream
 
-_DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){200}')
+_PROBED_BYTES = 1 << 12  # at a time
+_DEEP = 200  # Arrow's parser recurses without a limit, and would crash on far deeper nesting
+_DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){%d}' % _DEEP)
 
 
 def probe_json_lines(stream: Stream, file: CorpusFile) -> CorpusFile:
-    chunks = read_chunks(stream, Split(file, 0, 0), LINE_END, HEAD_BYTES // 2)
-    records = (record for chunk in chunks for record in _parse_lines(chunk, ReadStatistics()))
-    return probe_records(records, file)
+    chunks = read_chunks(stream, Split(file, 0, 0), LINE_END, _PROBED_BYTES)
+    records = (record for chunk in chunks for _, record in _parse_lines(chunk, ReadStatistics()))
+    return probe_records(records, file, file.reading.text_column)
 
 
 def is_json_object(line: bytes) -> bool:
@@ -43,12 +45,12 @@ def read_json_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iter
 
 def _parse_natively(chunk: Chunk) -> Strings | None:
     """The texts, if each line is a plain record. Anything odd is left to the careful parser."""
-    data = chunk.data
+    data, name = chunk.data, chunk.file.plain_field
     lines = data.count(b"\n", 0, -1) + 1
     is_object_a_line = data.startswith(b"{") and data.count(b"\n{") == lines - 1
-    if not is_object_a_line or not is_utf8(data) or _may_be_deep(data):
+    if name is None or not is_object_a_line or not is_utf8(data) or _may_be_deep(data):
         return None
-    schema = pa.schema([(chunk.file.field, pa.large_string())])
+    schema = pa.schema([(name, pa.large_string())])
     try:
         table = arrow_json.read_json(
             pa.BufferReader(data),
@@ -63,7 +65,7 @@ def _parse_natively(chunk: Chunk) -> Strings | None:
 
 
 def _may_be_deep(data: bytes) -> bool:
-    return b"[" * 200 in data or bool(_DEEP_OBJECTS.search(data))
+    return b"[" * _DEEP in data or bool(_DEEP_OBJECTS.search(data))
 
 
 def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:

@@ -1,63 +1,117 @@
 """JSON records as documents, for JSON Lines and JSON arrays."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.text import to_bytes
-from cnfmce._corpus.fields import named_field, text_field
+from cnfmce._corpus.fields import (
+    Field,
+    FieldPath,
+    NotTextError,
+    check_holds_text,
+    choose_fields,
+    document_of,
+    find_field,
+    is_turn,
+    named_field,
+    usual_field,
+)
 from cnfmce._corpus.model import CorpusFile
 from cnfmce._corpus.statistics import ReadStatistics
 
+Records: TypeAlias = Iterable[tuple[object, Any]]  # each with its place in the file
 DECODER = json.JSONDecoder(parse_int=float)  # Python refuses very long integers
-_PROBED_RECORDS = 200
+PROBED_RECORDS = 200
+_RECORDS_SEARCHED = 10_000  # for a field that was asked for, which may be a rare one
+_DEEPEST_FIELD = 8
+_KINDS = {type(None): "null", bool: "booleans", float: "numbers", dict: "struct", str: "string"}
+_RANKS = {kind: rank for rank, kind in enumerate(_KINDS.values())}  # of a field's, the highest wins
 
 
-def probe_records(records: Iterable[tuple[object, Any]], file: CorpusFile) -> CorpusFile:
-    names: dict[str, None] = {}
-    strings: dict[str, None] = {}
-    sample = []
-    for _, record in islice(records, _PROBED_RECORDS):
+def probe_records(
+    records: Iterable[Any], file: CorpusFile, wanted: Sequence[str] | None
+) -> CorpusFile:
+    fields: dict[FieldPath, Field] = {}
+    key_sets: dict[tuple[str, ...], None] = {}
+    for number, record in enumerate(islice(records, _RECORDS_SEARCHED), 1):
         if isinstance(record, dict):
-            sample.append(list(record))
-            names |= dict.fromkeys(record)
-            strings |= {name: None for name, value in record.items() if isinstance(value, str)}
-            if named_field(record, file.reading.text_column or "text"):
-                break
-    if not sample:
-        return replace(file, field=file.reading.text_column or "text")
-    field = text_field(file.path, names, strings, file.reading.text_column)
-    usual = {name: None for keys in sample if field in keys for name in keys}
-    return replace(file, field=field, fields=tuple(usual))
+            key_sets[tuple(record)] = None
+            note_fields(record, fields)
+        found = [find_field(fields, name) for name in wanted or ["text"]]
+        if all(path and fields[path].kind == "string" for path in found):
+            break
+        if number >= PROBED_RECORDS and (all(found) or not wanted):
+            break
+    if not key_sets:
+        return replace(file, text_fields=tuple((name,) for name in wanted or ["text"]))
+    paths = choose_fields(file.path, fields, wanted)
+    for path in paths:
+        if fields[path].kind == "struct":  # a number is a bad record, which may be an odd one out
+            check_holds_text(file.path, fields, path)
+    usual = {key: None for keys in key_sets if any(p[0] in keys for p in paths) for key in keys}
+    return replace(file, text_fields=paths, fields=tuple(usual))
+
+
+def note_fields(
+    record: dict[str, Any], fields: dict[FieldPath, Field], parent: FieldPath = ()
+) -> None:
+    """Add what a record shows of the file's fields."""
+    for name, value in record.items():
+        path = (*parent, name)
+        kind, is_list = fields.get(path, Field("null"))
+        for item in _items_of(value):
+            kind = max(kind, _KINDS[type(item)], key=_RANKS.__getitem__)
+            if isinstance(item, dict) and len(path) < _DEEPEST_FIELD:
+                note_fields(item, fields, path)
+        fields[path] = Field(kind, is_list or isinstance(value, list))
+
+
+def _items_of(value: Any) -> list[Any]:
+    """The first items of a list, or of lists in a list. Any other value is its own item."""
+    items = [value]
+    while any(isinstance(item, list) for item in items):
+        lists = (item if isinstance(item, list) else [item] for item in items)
+        items = [item for inner in lists for item in inner][:PROBED_RECORDS]
+    return items
 
 
 def too_deep(where: object) -> InputError:
     return InputError(f"{where}: the JSON is nested too deeply. Flatten or remove that record")
 
 
-def texts_of(
-    records: Iterable[tuple[object, Any]], file: CorpusFile, stats: ReadStatistics
-) -> Iterator[bytes]:
+def texts_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[bytes]:
+    plain_name = file.plain_field
     for where, record in records:
-        text = record
-        if isinstance(record, dict):
-            name = named_field(record, file.field)
-            if name is None:
-                name = named_field(record, file.reading.text_column)
-            # Spark leaves null fields out. A string under a new name may be the text, though.
-            if name is None and any(
-                isinstance(value, str) for key, value in record.items() if key not in file.fields
-            ):
-                stats.reject(where, f"no field {file.field!r}")
-                continue
-            text = None if name is None else record[name]
-        elif file.fields:
-            stats.reject(where, "not a JSON object")
+        if isinstance(record, dict) and isinstance(text := record.get(plain_name), str):
+            yield to_bytes(text)
             continue
-        if text is None or isinstance(text, str):
-            yield to_bytes(text or "")
-        else:
-            stats.reject(where, "the text is not a string")
+        try:
+            yield document_of(record, _paths_in(record, file))
+        except NotTextError as error:
+            stats.reject(where, str(error) or "the text is not a string")
+        except RecursionError:
+            raise too_deep(where) from None
+
+
+def _paths_in(record: Any, file: CorpusFile) -> Sequence[FieldPath]:
+    """Where this record has its text, since records need not be alike."""
+    if not isinstance(record, dict):
+        if file.fields:
+            raise NotTextError("not a JSON object")
+        if isinstance(record, list) and not any(isinstance(t, dict) and is_turn(t) for t in record):
+            raise NotTextError  # a row of cells, of which any may be the text
+        return [()]
+    if named_field(record, *(path[0] for path in file.text_fields)) is not None:
+        return file.text_fields
+    if not file.reading.text_column and (name := usual_field(record)):
+        return [(name,)]
+    # Spark leaves null fields out. A string under a new name may be the text, though.
+    unknown: dict[FieldPath, Field] = {}
+    note_fields({name: record[name] for name in record if name not in file.fields}, unknown)
+    if any(field.kind == "string" for field in unknown.values()):
+        raise NotTextError(f"no field {'.'.join(file.text_fields[0])!r}")
+    return file.text_fields

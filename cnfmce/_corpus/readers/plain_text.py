@@ -15,6 +15,7 @@ from cnfmce._corpus.statistics import ENCODING_HINT, INVALID_UTF8, ReadStatistic
 from cnfmce._corpus.streams import Stream
 
 _PARAGRAPH = re.compile(rb"(?m)(?:^[ \t\r]*+[^\n]++\n?)++")
+_LINES_JUDGED = 1000
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
 
@@ -23,7 +24,8 @@ def refuse_other_encoding(file: CorpusFile, data: bytes) -> None:
     if file.reading.encoding or file.reading.max_bad_records is not None or file.bom_size:
         return
     lines = [line for line in data.splitlines() if not line.isascii()]
-    if 2 * sum(not is_utf8(line) for line in lines[:1000]) > len(lines[:1000]):
+    validity = [is_utf8(line) for line in lines[:_LINES_JUDGED]]
+    if validity.count(False) > validity.count(True):
         raise InputError(
             f"{file.path} is not UTF-8: {ENCODING_HINT}.\n"
             "With --encoding utf-8, what is invalid is skipped as bad records"

@@ -1,33 +1,62 @@
 """Arrow columns as documents, for Parquet, Arrow IPC and DataFrames."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.fields import text_field
-from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.fields import Field, FieldPath, check_holds_text, choose_fields, document_of
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 
 
-def text_column(file: CorpusFile, schema: Any) -> str:
-    types = {item.name: item.type for item in schema}
-    strings = [name for name, kind in types.items() if _kind(kind) == "string"]
-    name = text_field(file.path, types, strings, file.reading.text_column)
-    if _kind(types[name]) not in ("string", "binary", "null"):
-        raise InputError(
-            f"{file.path}: the field {name!r} holds {types[name]}, not strings. "
-            f"Choose one of {list(types)} with --text-column"
-        )
-    if schema.names.count(name) > 1:
-        raise InputError(f"{file.path} has two fields named {name!r}")
-    return name
+def text_columns(where: object, schema: Any, wanted: Sequence[str] | None) -> tuple[FieldPath, ...]:
+    fields = dict(_fields_of(schema, ()))
+    paths = choose_fields(where, fields, wanted)
+    for path in paths:
+        check_holds_text(where, fields, path)
+        if schema.names.count(path[0]) > 1:
+            raise InputError(f"{where} has two fields named {path[0]!r}")
+    return paths
 
 
-def _kind(kind: Any) -> str:
-    values = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return str(values).removeprefix("large_").removesuffix("_view")
+def _fields_of(columns: Iterable[Any], parent: FieldPath) -> Iterator[tuple[FieldPath, Field]]:
+    for column in columns:
+        path, values = (*parent, column.name), column.type
+        while hasattr(values, "value_type"):  # a list of any sort, or a dictionary
+            values = values.value_type
+        kind = str(values).removeprefix("large_").removesuffix("_view")
+        if pa.types.is_struct(values):
+            kind = "struct"
+            yield from _fields_of(values, path)
+        is_list = pa.types.is_nested(column.type) and not pa.types.is_struct(column.type)
+        yield path, Field(kind, is_list)
+
+
+def names_of(paths: Sequence[FieldPath]) -> list[str]:
+    """The columns in which the paths start."""
+    return list(dict.fromkeys(path[0] for path in paths))
+
+
+def documents_of(
+    batch: Any, paths: Sequence[FieldPath], stats: ReadStatistics, where: object, first_row: int
+) -> Strings:
+    """A document for each row of a record batch."""
+    column = batch[paths[0][0]]
+    if len(paths) == 1 and not pa.types.is_nested(column.type):
+        return valid_strings(column, stats, where, first_row)
+    documents = _joined(batch.select(names_of(paths)), paths)
+    return valid_strings(pa.array(documents, pa.large_binary()), stats, where, first_row)
+
+
+def _joined(batch: Any, paths: Sequence[FieldPath]) -> list[bytes]:
+    try:
+        return [document_of(row, paths) for row in batch.to_pylist()]
+    except UnicodeDecodeError as error:  # Arrow converts all rows or none
+        if len(batch) == 1:
+            return [error.object]  # which `valid_strings` rejects
+        return [_joined(batch.slice(row, 1), paths)[0] for row in range(len(batch))]
 
 
 def valid_strings(column: Any, stats: ReadStatistics, where: object, first_row: int) -> Strings:

@@ -1,0 +1,21 @@
+"""Files and folders, on a local disk or behind a URI."""
+
+from cnfmce._base.files.local import LocalPath
+from cnfmce._base.files.names import PathLike, as_path, has_scheme
+from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, Entry, StoragePath, json_bytes
+from cnfmce._base.files.remote import RemotePath, etag_of, map_requests, s3_endpoint_and_region
+
+__all__ = [
+    "LARGE_REQUEST_BYTES",
+    "Entry",
+    "LocalPath",
+    "PathLike",
+    "RemotePath",
+    "StoragePath",
+    "as_path",
+    "etag_of",
+    "has_scheme",
+    "json_bytes",
+    "map_requests",
+    "s3_endpoint_and_region",
+]

@@ -1,0 +1,122 @@
+"""What every path can do, wherever it leads."""
+
+from __future__ import annotations
+
+import io
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Self
+
+from cnfmce._base.errors import InputError
+
+LARGE_REQUEST_BYTES = 8 << 20
+NANOSECONDS = 10**9  # in a second
+
+
+def json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is at a path. `stamp` changes when a file is written."""
+
+    path: StoragePath
+    is_folder: bool
+    size: int
+    stamp: str
+
+
+@dataclass(frozen=True)
+class StoragePath(ABC):
+    location: str  # an absolute path, or a URI
+
+    def __str__(self) -> str:
+        return self.location
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.location.rstrip('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.location.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.location.rpartition("/")[0] or "/")
+
+    @property
+    def is_root(self) -> bool:
+        """Whether it is `/`, or a URI with no more than a bucket or a host."""
+        return "/" not in self.location.split("://")[-1].rstrip("/")
+
+    def lineage(self) -> Iterator[Self]:
+        """This path, and then each folder above it."""
+        path = self
+        while not path.is_root:
+            yield path
+            path = path.parent
+        yield path
+
+    def exists(self) -> bool:
+        return self.entry() is not None
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def read_json(self) -> Any:
+        try:
+            return json.loads(self.read())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self} is damaged: it is not valid JSON ({error})") from None
+
+    def write(self, data: bytes) -> None:
+        with self.create() as file:
+            file.write(data)
+
+    def write_files(self, files: Mapping[str, bytes]) -> None:
+        """Write files into this folder. The last one is the marker: it appears after the rest."""
+        for name, data in files.items():
+            (self / name).write(data)
+
+    @abstractmethod
+    def entry(self) -> Entry | None: ...
+
+    @abstractmethod
+    def children(self) -> list[Entry]:
+        """What a folder holds, by name. A missing folder holds nothing."""
+
+    def listings(self) -> dict[StoragePath, list[Entry]]:
+        """What this folder holds, and any folders below it that cost no more to list."""
+        return {self: self.children()}
+
+    @abstractmethod
+    def open(self, request_bytes: int = LARGE_REQUEST_BYTES) -> io.BufferedReader:
+        """Read a file. From an object store, each request fetches at least `request_bytes`."""
+
+    def is_unchanged(self, size: int, stamp: str, etag: str, *, same_machine: bool) -> bool:
+        """Whether this is still the file that was seen, on this machine or on another."""
+        return self.entry() == Entry(self, False, size, stamp)
+
+    @abstractmethod
+    def create(self) -> AbstractContextManager[BinaryIO]:
+        """Write a file, and any missing folder above it. It appears when the block ends."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Remove a file, or a folder with all in it, if it is there."""
+
+    def names_in_output(self) -> set[str]:
+        """What a folder holds before it is written. A path that cannot be one is refused."""
+        entry = self.entry()
+        if entry and not entry.is_folder:
+            raise InputError(f"{self} is a file: name a folder")
+        return {child.path.name for child in self.children()}
+
+    def real(self) -> StoragePath:
+        """The one name that all links to this path share."""
+        return self

@@ -1,0 +1,138 @@
+"""Files and folders behind a URI, through Arrow's file systems."""
+
+import io
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, BinaryIO, TypeVar
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, NANOSECONDS, Entry, StoragePath
+
+URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
+_S3_ATTEMPTS = 9  # the waits between them double, and come to about 13 seconds
+_REQUESTS_AT_ONCE = 32
+_HDFS_NEEDS = (
+    "hdfs:// needs a Hadoop client on the driver and on every executor: set JAVA_HOME, HADOOP_HOME "
+    "(or ARROW_LIBHDFS_DIR, the folder of libhdfs.so) and CLASSPATH=$(hadoop classpath --glob)"
+)
+Result = TypeVar("Result")
+
+
+class RemotePath(StoragePath):
+    def _resolve(self) -> tuple[Any, str]:
+        uri = URI.fullmatch(self.location)
+        assert uri is not None
+        filesystem, root = _filesystem(uri[1], uri[2], *s3_endpoint_and_region())
+        return filesystem, root.rstrip("/") + uri[3]
+
+    def _entry(self, where: StoragePath, info: Any) -> Entry:
+        # A listing may give fractions of a second that a look at one file does not.
+        stamp = str((info.mtime_ns or 0) // NANOSECONDS)
+        return Entry(where, not info.is_file, info.size or 0, stamp)
+
+    def entry(self) -> Entry | None:
+        filesystem, path = self._resolve()
+        info = filesystem.get_file_info(path)
+        return None if info.type.name == "NotFound" else self._entry(self, info)
+
+    def children(self) -> list[Entry]:
+        return self._list(recursive=False)[self]
+
+    def listings(self) -> dict[StoragePath, list[Entry]]:
+        return self._list(recursive=True)
+
+    def _list(self, *, recursive: bool) -> dict[StoragePath, list[Entry]]:
+        from pyarrow.fs import FileSelector
+
+        filesystem, path = self._resolve()
+        selector = FileSelector(path, allow_not_found=True, recursive=recursive)
+        found: dict[StoragePath, list[Entry]] = {self: []}
+        for info in sorted(filesystem.get_file_info(selector), key=lambda info: info.path):
+            name = info.path.removeprefix(path).strip("/") if recursive else info.base_name
+            entry = self._entry(self / name, info)
+            found.setdefault(entry.path.parent, []).append(entry)
+            if recursive and entry.is_folder:
+                found.setdefault(entry.path, [])
+        return found
+
+    def open(self, request_bytes: int = LARGE_REQUEST_BYTES) -> io.BufferedReader:
+        """Without a buffer, each read would be a request."""
+        filesystem, path = self._resolve()
+        return io.BufferedReader(filesystem.open_input_file(path), request_bytes)
+
+    def is_unchanged(self, size: int, stamp: str, etag: str, *, same_machine: bool) -> bool:
+        if not etag:
+            return super().is_unchanged(size, stamp, etag, same_machine=same_machine)
+        try:
+            with self.open(io.DEFAULT_BUFFER_SIZE) as file:
+                return etag_of(file) == etag
+        except FileNotFoundError:
+            return False
+
+    @contextmanager
+    def create(self) -> Iterator[BinaryIO]:
+        """Goes through a local file, because closing an upload after an error would publish it."""
+        import tempfile
+
+        filesystem, path = self._resolve()
+        with tempfile.TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            with filesystem.open_output_stream(path, compression=None) as upload:
+                shutil.copyfileobj(file, upload, LARGE_REQUEST_BYTES)
+
+    def remove(self) -> None:
+        filesystem, path = self._resolve()
+        if entry := self.entry():
+            (filesystem.delete_dir if entry.is_folder else filesystem.delete_file)(path)
+
+
+def s3_endpoint_and_region() -> tuple[str | None, str | None]:
+    return (
+        os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
+        os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
+    )
+
+
+def etag_of(file: io.BufferedReader) -> str:
+    """What an object store calls this version of an open file, or nothing."""
+    metadata = file.raw.metadata() if hasattr(file.raw, "metadata") else {}
+    return str(metadata.get("ETag", b"").decode())
+
+
+def map_requests(
+    work: Callable[[StoragePath], Result], paths: Sequence[StoragePath]
+) -> list[Result]:
+    """The work's result for each path. Waits for an object store overlap."""
+    if not any(isinstance(path, RemotePath) for path in paths):
+        return list(map(work, paths))
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return list(pool.map(work, paths))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _filesystem(
+    scheme: str, authority: str, endpoint: str | None, region: str | None
+) -> tuple[Any, str]:
+    from pyarrow import ArrowException, fs
+
+    try:
+        if scheme == "s3" and (endpoint or region or "@" not in authority):
+            region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(authority))
+            retries = fs.AwsDefaultS3RetryStrategy(max_attempts=_S3_ATTEMPTS)
+            s3 = fs.S3FileSystem(endpoint_override=endpoint, region=region, retry_strategy=retries)
+            return s3, authority
+        filesystem, root = fs.FileSystem.from_uri(f"{scheme}://{authority}/")
+    except (ArrowException, OSError) as error:
+        cure = f"\n{_HDFS_NEEDS}" if scheme in ("hdfs", "viewfs") else ""
+        raise InputError(f"cannot use {scheme}://{authority}: {error}{cure}") from None
+    return filesystem, root
