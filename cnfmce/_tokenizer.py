@@ -55,7 +55,7 @@ class Tokenizer:
         special_tokens: SpecialTokens | None = None,
         version: int | None = None,
     ) -> Tokenizer:
-        """Open a vocabulary folder, a version store, or a .tiktoken, tokenizer.json or .model file.
+        """Open a vocabulary folder, a version store, or another tokenizer's file or folder.
 
         `special_tokens` adds those that the file lacks. `version` pins a version of a store.
         """
@@ -94,12 +94,24 @@ class Tokenizer:
         format: str = "huggingface",
         *,
         eos_token: str | None = None,
+        bos_token: str | None = None,
+        pad_token: str | None = None,
+        chat_template: PathLike | None = None,
+        model: PathLike | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Write a folder that another tool loads with our ids, as `cnfmce export` does."""
-        from cnfmce._export.export import export_vocabulary  # a job, which builds on this class
+        """Write a folder for transformers, or with "gguf" for llama.cpp, as `cnfmce export` does.
 
-        export_vocabulary(self._vocabulary, as_path(folder), format, eos_token, overwrite)
+        `chat_template` is a Jinja template or its file. `model` is a GGUF model to put it into.
+        """
+        # The one import from a layer below: the export builds on this class.
+        from cnfmce._export.export import ExportOptions, export
+
+        options = ExportOptions.checked(
+            self._vocabulary, eos_token, bos_token, pad_token, chat_template
+        )
+        model_file = None if model is None else as_path(model)
+        export(self, as_path(folder), format, options, model=model_file, overwrite=overwrite)
 
     def __len__(self) -> int:
         return len(self._vocabulary)
@@ -159,8 +171,7 @@ class Tokenizer:
 
     def pieces(self, text: str | bytes, allowed_special: Allowed = ()) -> list[bytes]:
         """The bytes of each of the text's tokens."""
-        tokens = self._vocabulary.tokens
-        return [tokens[token] for token in self.encode(text, allowed_special)]
+        return [self._token_list[token] for token in self.encode(text, allowed_special)]
 
     def encode_batch(
         self,
@@ -259,6 +270,9 @@ class Tokenizer:
         cost = self._vocabulary.cost
         return f"<Tokenizer of {self.vocab_size:,} tokens, {cost} cost, {self.fingerprint[:12]}>"
 
+    def __deepcopy__(self, memo: object) -> Tokenizer:
+        return self  # it is immutable, and its tables take a while to build
+
     def __getstate__(self) -> bytes:
         return dump_vocabulary(self._vocabulary)
 
@@ -277,6 +291,10 @@ class Tokenizer:
     @cached_property
     def _sorted_tokens(self) -> SortedTokens:
         return SortedTokens(self._vocabulary)
+
+    @cached_property
+    def _token_list(self) -> list[bytes]:
+        return list(self._vocabulary.tokens)
 
     @cached_property
     def _token_lengths(self) -> Integers:

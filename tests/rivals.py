@@ -26,7 +26,7 @@ def _byte_level(model, trainer):
     return tokenizer
 
 
-def _sentencepiece(file, **options):
+def train_sentencepiece(file, **options):
     with file.open("wb") as model:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(prose(60)),
@@ -41,9 +41,9 @@ def _sentencepiece(file, **options):
 def write_all(folder):
     plain = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
     files = {
-        "sentencepiece": _sentencepiece(folder / "sp.model", byte_fallback=True, **plain),
-        "normalising": _sentencepiece(folder / "nfkc.model", byte_fallback=True),
-        "no_fallback": _sentencepiece(folder / "t5.model"),
+        "sentencepiece": train_sentencepiece(folder / "sp.model", byte_fallback=True, **plain),
+        "normalising": train_sentencepiece(folder / "nfkc.model", byte_fallback=True),
+        "no_fallback": train_sentencepiece(folder / "t5.model"),
     }
     pieces = sentencepiece.SentencePieceProcessor(str(files["sentencepiece"]))
     scored = [(pieces.id_to_piece(id), pieces.get_score(id)) for id in range(600)]

@@ -28,3 +28,10 @@ def test_transformers_gives_the_same_ids(name):
     theirs = AutoTokenizer.from_pretrained(FIXTURES / name, trust_remote_code="boundary" in name)
     assert theirs(TEXT)["input_ids"] == EXPECTED[name]["ids"]
     assert theirs.decode(EXPECTED[name]["ids"]) == TEXT
+
+
+@pytest.mark.parametrize("name", ["vocabulary-1", "vocabulary-2"])
+def test_saving_again_writes_the_same_file(name, tmp_path):
+    Tokenizer.load(FIXTURES / name).save(tmp_path)
+    file = "vocabulary.cnfmce"
+    assert (tmp_path / file).read_bytes() == (FIXTURES / name / file).read_bytes()

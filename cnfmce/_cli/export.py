@@ -1,11 +1,9 @@
 """The export command."""
 
-import logging
 from typing import Annotated
 
 from typer import Option
 
-from cnfmce._base.files import as_path
 from cnfmce._cli.options import (
     AddedSpecials,
     EosToken,
@@ -14,25 +12,36 @@ from cnfmce._cli.options import (
     Vocab,
     parse_special_tokens,
 )
-from cnfmce._vocabulary.loading import load_vocabulary
+from cnfmce._tokenizer import Tokenizer
 
-log = logging.getLogger(__name__)
+_FORMAT = Option(help="huggingface, or gguf for llama.cpp.")
+_BOS_TOKEN = Option(help="The special token that starts a document.")
+_PAD_TOKEN = Option(help="The special token that pads a batch.")
+_CHAT_TEMPLATE = Option(metavar="FILE", help="A Jinja chat template to include and check.")
+_MODEL = Option(metavar="FILE", help="With gguf: a converted model to put the vocabulary into.")
 
 
 def export(
     vocab: Vocab,
     output: Output,
-    format: Annotated[str, Option(help="The only one is huggingface.")] = "huggingface",
+    format: Annotated[str, _FORMAT] = "huggingface",
     eos_token: EosToken = None,
+    bos_token: Annotated[str | None, _BOS_TOKEN] = None,
+    pad_token: Annotated[str | None, _PAD_TOKEN] = None,
+    chat_template: Annotated[str | None, _CHAT_TEMPLATE] = None,
+    model: Annotated[str | None, _MODEL] = None,
     special_token: AddedSpecials = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a folder that AutoTokenizer.from_pretrained loads with exactly our ids."""
-    from cnfmce._export.export import export_vocabulary
-
-    vocabulary = load_vocabulary(vocab, parse_special_tokens(special_token))
-    export_vocabulary(vocabulary, as_path(output), format, eos_token, overwrite)
-    needs = (
-        "nothing but transformers" if vocabulary.cost == "portable" else "trust_remote_code=True"
+    """Write the vocabulary for transformers and the servers built on it, or for llama.cpp."""
+    tokenizer = Tokenizer.load(vocab, special_tokens=parse_special_tokens(special_token))
+    tokenizer.export(
+        output,
+        format,
+        eos_token=eos_token,
+        bos_token=bos_token,
+        pad_token=pad_token,
+        chat_template=chat_template,
+        model=model,
+        overwrite=overwrite,
     )
-    log.info("exported to %s, which loads with %s", output, needs)

@@ -1,1 +1,1 @@
-"""Export to Hugging Face."""
+"""Exports: a vocabulary in the formats of Hugging Face and llama.cpp."""

@@ -10,112 +10,89 @@ from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import LocalPath, StoragePath, json_bytes
+from cnfmce._export.options import ExportOptions
+from cnfmce._export.tokenizer_json import stock_json
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary
 from cnfmce._vocabulary.folder import VOCABULARY_FILE
-from cnfmce._vocabulary.foreign import BYTE_CHARACTERS, NEVER_SCORE, placeholder, portable_score
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
-_CLASS_FILE = "tokenization_cnfmce.py"
-_OTHER_TOKENIZERS = (
-    "tokenizer.json", _CLASS_FILE, "added_tokens.json", "special_tokens_map.json",
+CLASS_FILE = "tokenization_cnfmce.py"
+# What `save_pretrained` keeps of a `boundary` tokenizer. Under the name tokenizer.json, stock tools
+# would load it and silently give other ids.
+BACKEND_FILE = "backend.cnfmce.json"
+CLASS_CONFIG = {
+    "tokenizer_class": "CnfmceTokenizer",
+    "auto_map": {"AutoTokenizer": ["tokenization_cnfmce.CnfmceTokenizer", None]},
+}
+_TEMPLATE_FILE = "chat_template.jinja"  # transformers prefers it to the config's template
+_OTHER_TOKENIZERS = {
+    "tokenizer.json", CLASS_FILE, BACKEND_FILE, "added_tokens.json", "special_tokens_map.json",
     "vocab.json", "merges.txt", "tokenizer.model",
-)  # fmt: skip
-_ADDED_TOKEN = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+}  # fmt: skip
 _PROBE = "It was 1600 B.C.,  naïve 好 😀\r\n\tof them\0 aaaaa        "
+_DRAWN_TOKENS, _NAMED_TOKENS = 5000, 300  # how many of each the check tries
 
 
-def export_huggingface(
-    vocabulary: Vocabulary, folder: StoragePath, eos: str | None, overwrite: bool
-) -> None:
+def export_huggingface(tokenizer: Tokenizer, folder: StoragePath, options: ExportOptions) -> None:
     present = folder.names_in_output()
-    if present and not overwrite:
-        raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
-    contents = _files(vocabulary, vocabulary.end_of_text(eos))
+    contents = _files(tokenizer._vocabulary, options)
     if importlib.util.find_spec("transformers"):
         # A model's config can make AutoTokenizer pick another class, so it is checked with it.
         beside = {name: (folder / name).read() for name in present & {"config.json"}}
-        _check(vocabulary, contents | beside)
+        _check(tokenizer, contents | beside)
     else:
         log.warning("transformers is not installed, so the export has not been checked with it")
     folder.write_files(contents)
-    for name in present & set(_OTHER_TOKENIZERS) - set(contents):
+    stale = (_OTHER_TOKENIZERS | {_TEMPLATE_FILE}) if options.chat_template else _OTHER_TOKENIZERS
+    for name in (present & stale) - set(contents):
         (folder / name).remove()
+    needs = "cnfmce and trust_remote_code=True" if CLASS_FILE in contents else "transformers alone"
+    log.info("exported to %s, which loads with %s", folder, needs)
 
 
-def _files(vocabulary: Vocabulary, eos: str | None) -> dict[str, bytes]:
-    special = vocabulary.special_tokens
-    pad = next((name for name in ("<|pad|>", "<pad>") if name in special), eos)
+def class_source() -> bytes:
+    """It is kept as text, since it imports `cnfmce.integrations`, which no code here may."""
+    return (files("cnfmce._export") / f"{CLASS_FILE}.txt").read_bytes()
+
+
+def _files(vocabulary: Vocabulary, options: ExportOptions) -> dict[str, bytes]:
+    roles = (options.eos_token, options.bos_token, options.pad_token)
     config: dict[str, Any] = {
-        "added_tokens_decoder": {
-            token: {"content": name, **_ADDED_TOKEN, "special": True}
-            for name, token in special.items()
-        },
-        "eos_token": eos,
-        "pad_token": pad,
-        "extra_special_tokens": [name for name in special if name not in (eos, pad)],
+        **{name: value for name, value in vars(options).items() if value is not None},
+        # Not `extra_special_tokens`, which transformers 4 cannot read as a list.
+        "additional_special_tokens": [
+            name for name in vocabulary.special_tokens if name not in roles
+        ],
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
     }
     contents = {VOCABULARY_FILE: dump_vocabulary(vocabulary)}
     if vocabulary.cost == "portable":
+        file = stock_json(vocabulary)
+        contents["tokenizer.json"] = json.dumps(file).encode()
         config["tokenizer_class"] = "PreTrainedTokenizerFast"
-        contents["tokenizer.json"] = json.dumps(tokenizer_json(vocabulary)).encode()
+        config["added_tokens_decoder"] = {entry.pop("id"): entry for entry in file["added_tokens"]}
     else:
-        config["tokenizer_class"] = "CnfmceTokenizer"
-        config["auto_map"] = {"AutoTokenizer": ["tokenization_cnfmce.CnfmceTokenizer", None]}
-        contents[_CLASS_FILE] = (files("cnfmce._export") / _CLASS_FILE).read_bytes()
+        contents[CLASS_FILE] = class_source()
+        config |= CLASS_CONFIG
     return contents | {"tokenizer_config.json": json_bytes(config)}
 
 
-def tokenizer_json(vocabulary: Vocabulary) -> dict[str, Any]:
-    """Written directly, because tokenizers 1.0 saves files that 0.23 cannot read."""
-    rows = [(placeholder(token), NEVER_SCORE) for token in range(len(vocabulary))]
-    tokens, taken = list(vocabulary.tokens), set()
-    for token in vocabulary.encodable.tolist():
-        name = "".join(map(BYTE_CHARACTERS.__getitem__, tokens[token]))
-        if name not in taken:
-            rows[token] = name, portable_score(token)
-            taken.add(name)
-    for name, token in vocabulary.special_tokens.items():
-        if name in taken:
-            raise InputError(
-                f"a tokenizer.json cannot tell the special token {name!r} from an ordinary token "
-                "that it writes the same way: rename the special token"
-            )
-        if not name.isascii() and set(name) <= set(BYTE_CHARACTERS):
-            log.warning("Hugging Face will encode %r rightly, but decode it as other text", name)
-        rows[token] = name, NEVER_SCORE
-    flags = dict.fromkeys(["add_prefix_space", "trim_offsets", "use_regex"], False)
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {"id": token, "content": name, **_ADDED_TOKEN, "special": True}
-            for name, token in vocabulary.special_tokens.items()
-        ],
-        "normalizer": {"type": "ByteLevel"},
-        "pre_tokenizer": None,
-        "post_processor": None,
-        "decoder": {"type": "ByteLevel", **flags},
-        "model": {"type": "Unigram", "unk_id": None, "vocab": rows, "byte_fallback": False},
-    }
-
-
-def _check(vocabulary: Vocabulary, contents: dict[str, bytes]) -> None:
+def _check(ours: Tokenizer, contents: dict[str, bytes]) -> None:
     from transformers import AutoTokenizer
 
-    ours = Tokenizer(vocabulary)
-    tokens = list(vocabulary.tokens)
-    drawn = random.Random(0).choices(tokens, k=5000)
-    texts = [_PROBE, b"".join(drawn).decode(errors="ignore")]
-    texts += [f"a {name}{name} b" for name in list(vocabulary.special_tokens)[:300]]
+    vocabulary = ours._vocabulary
+    drawn = random.Random(0).choices(list(vocabulary.tokens), k=_DRAWN_TOKENS)
+    probe = _PROBE.encode().translate(None, vocabulary.missing_bytes)
+    texts = [data.decode(errors="ignore") for data in (probe, b"".join(drawn))]
+    for names in (ours.special_tokens, ours.atomic_tokens):
+        texts += [f"a {name}{name} b" for name in list(names)[:_NAMED_TOKENS]]
     with tempfile.TemporaryDirectory(prefix="cnfmce-") as scratch:
         LocalPath(scratch).write_files(contents)
-        theirs = AutoTokenizer.from_pretrained(scratch, trust_remote_code=_CLASS_FILE in contents)
+        theirs = AutoTokenizer.from_pretrained(scratch, trust_remote_code=CLASS_FILE in contents)
     for text in texts:
         for split in (False, True):
             found = theirs(text, split_special_tokens=split)["input_ids"]

@@ -1,22 +1,38 @@
 """From whatever a user names as a vocabulary to the vocabulary."""
 
+import json
 import re
 from collections.abc import Callable
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._vocabulary import foreign
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
 from cnfmce._vocabulary.folder import VOCABULARY_FILE
-from cnfmce._vocabulary.foreign import parse_sentencepiece, parse_tiktoken, parse_tokenizer_json
+from cnfmce._vocabulary.foreign.model_folder import apply_model_folder
 from cnfmce._vocabulary.model import SpecialTokens, Vocabulary
 from cnfmce._vocabulary.pointer import read_pointer, version_folder
 
 _PARSERS: dict[str, Callable[[bytes], Vocabulary]] = {
     "cnfmce": parse_vocabulary,
-    "tiktoken": parse_tiktoken,
-    "json": parse_tokenizer_json,
-    "model": parse_sentencepiece,
+    "tiktoken": foreign.parse_tiktoken,
+    "tekken": foreign.parse_tekken,
+    "json": foreign.parse_tokenizer_json,
+    "vocab": foreign.parse_vocab_json,
+    "model": foreign.parse_sentencepiece,
 }
+# The names that a model's folder gives its vocabulary, best first.
+_USUAL_NAMES = (
+    re.escape(VOCABULARY_FILE),
+    r"tokenizer\.json",
+    r"tokenizer\.model(\.v\w+)?",
+    r"tekken\.json",
+    r"(spiece|sentencepiece\.bpe|tiktoken)\.model",
+    r"vocab\.json",
+    r"encoder\.json",
+)
+_TIKTOKEN_START = re.compile(rb"[A-Za-z0-9+/]+=* \d+\r?\n")
+_SENTENCEPIECE_START = re.compile(rb"\n.\n[^\n].{1,64}?\x15", re.DOTALL)  # a piece and its score
 
 
 def load_vocabulary(
@@ -27,7 +43,10 @@ def load_vocabulary(
     file = find_file(as_path(name), version)
     data = file.read()
     try:
-        vocabulary = _PARSERS[format_of(file, data)](data)
+        format = format_of(file, data)
+        vocabulary = _PARSERS[format](data)
+        if any(re.fullmatch(usual, file.name) for usual in _USUAL_NAMES):
+            vocabulary = apply_model_folder(vocabulary, file.parent, format)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     return vocabulary.with_special_tokens(special_tokens) if special_tokens else vocabulary
@@ -38,15 +57,30 @@ def format_of(file: StoragePath, data: bytes) -> str:
         raise InputError("this is a Git LFS pointer, not the vocabulary: run `git lfs pull`")
     if data.startswith(MAGIC):
         return "cnfmce"
-    if re.match(rb"[A-Za-z0-9+/]+=* \d+\r?\n", data):  # Llama 3 names such a file .model
+    if _TIKTOKEN_START.match(data):  # Llama 3 names such a file .model
         return "tiktoken"
+    if _SENTENCEPIECE_START.match(data):  # Mistral names such a file .model.v3
+        return "model"
     extension = file.name.lower().rpartition(".")[2]
-    if extension not in _PARSERS:
+    if extension == "json":
+        return _json_format(data)
+    if extension not in ("cnfmce", "tiktoken", "model"):
         raise InputError(
-            "not a vocabulary: name a folder that `cnfmce train` wrote, a version store, "
-            "a .tiktoken file, a tokenizer.json or a SentencePiece .model"
+            "not a vocabulary: name a folder that `cnfmce train` wrote, a version store, a "
+            "tokenizer.json, vocab.json, tekken.json or .tiktoken file, or a SentencePiece model"
         )
     return extension
+
+
+def _json_format(data: bytes) -> str:
+    try:
+        fields = dict(json.loads(data))
+    except (ValueError, TypeError, RecursionError):
+        return "json"  # whose parser says what is wrong
+    if isinstance(fields.get("config"), dict) and "vocab" in fields:
+        return "tekken"
+    is_table_of_ids = fields and all(isinstance(value, int) for value in fields.values())
+    return "vocab" if is_table_of_ids else "json"
 
 
 def find_file(where: StoragePath, version: int | None = None) -> StoragePath:
@@ -67,7 +101,11 @@ def find_file(where: StoragePath, version: int | None = None) -> StoragePath:
         raise InputError(f"{where} is not a version store, so it has no version {version}")
     if not entry.is_folder:
         return where
-    for name in (VOCABULARY_FILE, "tokenizer.json", "tokenizer.model"):
-        if (where / name).exists():
-            return where / name
+    if (where / VOCABULARY_FILE).exists():  # needs no permission to list the folder
+        return where / VOCABULARY_FILE
+    names = [child.path.name for child in where.children()]
+    for usual in _USUAL_NAMES:
+        for name in names:
+            if re.fullmatch(usual, name):
+                return where / name
     raise InputError(f"{where} holds no vocabulary: it has no {VOCABULARY_FILE}")

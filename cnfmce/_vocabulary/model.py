@@ -163,6 +163,12 @@ class Vocabulary:
         usual = (name for name in USUAL_END_TOKENS if name in self.special_tokens)
         return self.end_token or next(usual, None)
 
+    def with_end_token(self, name: str) -> Vocabulary:
+        """With the end token that another tokenizer's files name, if it is a special token."""
+        if name not in self.special_tokens or name == self.end_of_text(None):
+            return self
+        return replace(self, end_token=name)
+
     def with_special_tokens(self, special_tokens: SpecialTokens) -> Vocabulary:
         slots = Slots.of(self)
         slots.add_special_tokens(special_tokens)

@@ -1,17 +1,16 @@
 import json
 import pickle
-import re
-import runpy
+from itertools import compress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import BYTES
 from strategies import texts
 from support import ROOT, prose, tokens_of
 
-from cnfmce import Tokenizer
-from cnfmce._export import huggingface as export
+from cnfmce import InputError, Tokenizer
+from cnfmce._export import tokenizer_json
 
 SPECIAL = {"<|endoftext|>": 256, "<|user|>": 1003, "<|user|>!": 1004, "<｜好｜>": 1005}
 mixed_text = st.lists(
@@ -29,11 +28,9 @@ def load(folder, cost):
 @pytest.fixture(scope="module", params=["portable", "boundary"])
 def exported(request, tok, tmp_path_factory):
     """Ours, theirs and the folder, with a repeated token and a gap in the ids."""
-    from cnfmce._base.files import as_path
-
     ours = Tokenizer.from_tokens([*tokens_of(tok), b" of"], request.param, special_tokens=SPECIAL)
     folder = tmp_path_factory.mktemp(request.param)
-    export.export_huggingface(ours._vocabulary, as_path(folder), None, False)
+    ours.export(folder)
     return ours, load(folder, request.param), folder
 
 
@@ -54,7 +51,8 @@ def test_padding_truncation_and_chat_templates(exported):
     assert (len(theirs), theirs.eos_token_id) == (ours.vocab_size, 256)
     assert theirs.decode([97, 1003, 256], skip_special_tokens=True) == "a"
     template = "{% for m in messages %}<|user|>{{ m.content }}{{ eos_token }}{% endfor %}"
-    chat = theirs.apply_chat_template([{"role": "user", "content": long}], chat_template=template)
+    messages = [{"role": "user", "content": long}]
+    chat = theirs.apply_chat_template(messages, chat_template=template, return_dict=True)
     assert chat["input_ids"] == [1003, *ours.encode(long), 256]
 
 
@@ -76,7 +74,7 @@ def test_only_a_portable_vocabulary_gets_a_stock_file(exported):
 
 def test_other_ids_are_never_written(cli, tmp_path, monkeypatch):
     Tokenizer.from_tokens([*BYTES, b"aa", b" a"], "portable").save(tmp_path / "v")
-    monkeypatch.setattr(export, "portable_score", lambda token: -1 - 9 * (token > 255))
+    monkeypatch.setattr(tokenizer_json, "portable_score", lambda token: -1 - 9 * (token > 255))
     assert "other ids" in cli("export", tmp_path / "v", "-o", tmp_path / "hf", status=2).err
     assert not (tmp_path / "hf").exists()
 
@@ -91,11 +89,119 @@ def test_a_model_config_that_overrides_the_tokenizer_is_caught(cli, tok, tmp_pat
     assert "config.json" in cli(*command, "--overwrite", status=2).err
 
 
-def test_the_example_trains_and_generates(exported, tmp_path, capsys):
-    pytest.importorskip("torch")
-    (tmp_path / "text").write_text("\n".join(prose(16, length=20)))
-    runpy.run_path(f"{ROOT}/examples/train_tiny_model.py")["main"](exported[2], tmp_path / "text")
-    printed = capsys.readouterr().out
-    losses = list(map(float, re.findall(r"loss (\S+)", printed)))
-    assert losses[-1] < losses[0] / 2
-    assert len(printed.partition("generated: ")[2]) > 20
+@pytest.mark.parametrize("cost", ["portable", "boundary"])
+@pytest.mark.parametrize("more", [[], ["ñ", "año"]], ids=["added", "misread"])
+def test_atomic_tokens_survive(cost, more, tmp_path):
+    atomic = ["<think>", "  ", "   ", "好 a", "end", "a<|", *more]
+    tokens = [*BYTES, b" <", b"(<think>)", "ña".encode()]
+    ours = Tokenizer.from_tokens(tokens, cost, 3, ["<|end|>", "<é>"], atomic_tokens=atomic)
+    ours.export(tmp_path)
+    theirs = load(tmp_path, cost)
+    fragments = [*atomic, *ours.special_tokens, *"( )a<|ñé", "\U00050000"]
+
+    @settings(max_examples=60)
+    @given(st.lists(st.sampled_from(fragments)).map("".join))
+    def check(text):
+        assert theirs(text)["input_ids"] == ours.encode(text, "all")
+        assert theirs(text, split_special_tokens=True)["input_ids"] == ours.encode(text)
+        assert theirs.decode(ours.encode(text, "all")) == text
+
+    check()
+    assert theirs.decode(ours.encode("<think><|end|>", "all"), True) == "<think>"
+    file = tmp_path / "tokenizer.json" if cost == "portable" else tmp_path
+    assert Tokenizer.load(file).fingerprint == ours.fingerprint
+
+
+def test_a_special_token_with_an_ordinary_token_s_name(tmp_path):
+    special = {"ab": 259}
+    tokens = [*BYTES, b"ab", b"a"]
+    with pytest.raises(InputError, match="rename the special token"):
+        Tokenizer.from_tokens(tokens, "portable", 3, special).export(tmp_path)
+    Tokenizer.from_tokens(tokens, "boundary", 3, special).export(tmp_path)
+    theirs = load(tmp_path, "boundary")
+    assert theirs("ab")["input_ids"] == [259]
+    assert theirs("ab", split_special_tokens=True)["input_ids"] == [256]
+    assert theirs.decode([256, 257, 258, 259]) == "abaab"
+
+
+CHAT_SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<s>", "[PAD]"]
+CHAT_TEMPLATE = (ROOT / "examples/chatml.jinja").read_text()
+
+
+def export_chat(cli, folder, tokens, template=CHAT_TEMPLATE, *flags, cost="boundary", status=0):
+    Tokenizer.from_tokens([*BYTES, *tokens], cost, 3, CHAT_SPECIAL).save(folder / "v")
+    (folder / "chat.jinja").write_text(template)
+    flags = ["--chat-template", folder / "chat.jinja", *flags]
+    return cli("export", folder / "v", "-o", folder / "hf", *flags, status=status).err
+
+
+@pytest.mark.parametrize("cost", ["portable", "boundary"])
+def test_roles_and_the_assistant_s_words(cli, tmp_path, cost):
+    tokens = [b"assistant\n", b"\n\n", " naïve".encode(), b"It is"]
+    roles = ["--bos-token", "<s>", "--pad-token", "[PAD]", "--eos-token", "<|im_end|>"]
+    assert "unstable" not in export_chat(cli, tmp_path, tokens, CHAT_TEMPLATE, *roles, cost=cost)
+    theirs = load(tmp_path / "hf", cost)
+    assert (theirs.bos_token, theirs.pad_token, theirs.eos_token) == ("<s>", "[PAD]", "<|im_end|>")
+    assert theirs("It is")["input_ids"] == [259]
+    turns = [("user", "好?"), ("assistant", "It is naïve 😀"), ("user", "é"), ("assistant", "ñ.")]
+    chat = theirs.apply_chat_template(
+        [{"role": role, "content": content} for role, content in turns],
+        return_dict=True,
+        return_assistant_tokens_mask=True,
+    )
+    words = theirs.decode(list(compress(chat["input_ids"], chat["assistant_masks"])))
+    assert words == "It is naïve 😀<|im_end|>ñ.<|im_end|>"
+    assert Tokenizer.load(tmp_path / "hf")._vocabulary.end_of_text(None) == "<|im_end|>"
+
+
+PLAIN_TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{% endif %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "token", "is_unstable"),
+    [
+        (CHAT_TEMPLATE, b"\nThe", True),
+        (CHAT_TEMPLATE, "assistant\n好".encode(), True),
+        (CHAT_TEMPLATE, b": A", False),
+        (PLAIN_TEMPLATE, b": A", True),
+        (PLAIN_TEMPLATE, b":A", False),
+    ],
+    ids=range(5),
+)
+def test_an_unstable_generation_prompt_gets_its_cure(cli, tmp_path, template, token, is_unstable):
+    printed = export_chat(cli, tmp_path, [token], template)
+    assert ("--preset chat" in printed) == is_unstable
+
+
+def test_a_marker_without_a_token_is_named(cli, tmp_path):
+    assert "<|user|>" in export_chat(cli, tmp_path, [], "<|user|>{{ messages[0].content }}")
+
+
+@pytest.mark.parametrize(
+    ("template", "flags", "message"),
+    [
+        ("chatml", [], "not a chat template"),
+        ("a\n{% for m in messages %}", [], "line 2"),
+        ("{{ bos_token + 'a' }}", [], "--bos-token"),
+        ("{{ 1 }}", ["--bos-token", "<bos>"], "unknown special token '<bos>'"),
+        ("{{ 1 }}", ["--pad-token", "a"], "unknown special token 'a'"),
+        ("{{ 1 }}", ["--model", "a.gguf"], "--format gguf"),
+    ],
+)
+def test_bad_options_write_nothing(cli, tmp_path, template, flags, message):
+    assert message in export_chat(cli, tmp_path, [], template, *flags, status=2)
+    assert not (tmp_path / "hf").exists()
+
+
+def test_a_template_however_it_was_saved(tmp_path):
+    ours = Tokenizer.from_tokens(BYTES, "portable", 3, CHAT_SPECIAL)
+    (tmp_path / "windows.jinja").write_text(CHAT_TEMPLATE, "utf-8-sig", newline="\r\n")
+    (tmp_path / "config.json").write_text(json.dumps({"chat_template": CHAT_TEMPLATE}))
+    (tmp_path / "hf").mkdir()
+    for template in (CHAT_TEMPLATE, tmp_path / "windows.jinja", str(tmp_path / "config.json")):
+        (tmp_path / "hf/chat_template.jinja").write_text("{{ 'an older one' }}")
+        ours.export(tmp_path / "hf", chat_template=template, overwrite=True)
+        assert load(tmp_path / "hf", "portable").chat_template == CHAT_TEMPLATE

@@ -14,6 +14,8 @@ from support import prose, tokens_of
 
 from cnfmce import InputError, Tokenizer
 
+pytestmark = pytest.mark.filterwarnings("ignore:the vocabulary's model expects a space")
+
 TEXT = "  of the naïve 好\r\n\ttext\u2581 😀 " + prose(1)[0]
 
 

@@ -1,0 +1,88 @@
+"""Whether a chat template gives a model the same ids when it serves as when it trained."""
+
+import importlib.util
+import logging
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.text import show
+from cnfmce._export.options import ExportOptions
+from cnfmce._tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+_QUESTION = {"role": "user", "content": "Hello"}
+_REPLY = {"role": "assistant", "content": "CnfmceReply"}
+_MARKER = re.compile(r"<[|｜][^\s<>]+[|｜]>")
+_MOST_REPLIES = 20_000
+
+
+def check_chat_template(tokenizer: Tokenizer, options: ExportOptions) -> None:
+    if importlib.util.find_spec("transformers") is None:
+        log.warning("transformers is not installed, so the chat template has not been checked")
+        return
+    prompt = _render(options, [_QUESTION], add_generation_prompt=True)
+    example = _render(options, [_QUESTION, _REPLY], add_generation_prompt=False)
+    known = {*tokenizer.special_tokens, *tokenizer.atomic_tokens}
+    if markers := sorted(set(_MARKER.findall(prompt + example)) - known):
+        log.warning(
+            "the chat template writes %s, which this vocabulary encodes as ordinary text: give "
+            "each its own id with --special-token when you train",
+            ", ".join(markers),
+        )
+    before_reply = example.partition(_REPLY["content"])[0]
+    lead_in = before_reply[len(prompt) :] if before_reply.startswith(prompt) else ""
+    if token := _joining_token(tokenizer, prompt.encode(), lead_in.encode()):
+        log.warning(
+            "the chat template's generation prompt is unstable: the token '%s' joins its end to "
+            "the reply, so the model is served ids that it did not see in training. Train the "
+            "vocabulary with --preset chat and end the prompt in a line break, or end it in a "
+            "special token",
+            show(token),
+        )
+
+
+def _render(
+    options: ExportOptions, messages: list[dict[str, str]], *, add_generation_prompt: bool
+) -> str:
+    from jinja2 import TemplateError, TemplateSyntaxError
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    roles = {name: text for name, text in vars(options).items() if text and name.endswith("_token")}
+    try:
+        rendered, _ = render_jinja_template(
+            [messages],
+            chat_template=options.chat_template,
+            add_generation_prompt=add_generation_prompt,
+            **roles,
+        )
+    except TemplateSyntaxError as error:
+        raise InputError(f"the chat template is wrong at line {error.lineno}: {error}") from None
+    except (TemplateError, TypeError) as error:
+        cure = ": give it with --bos-token" if "bos_token" in str(error) else ""
+        raise InputError(f"the chat template fails on a plain question ({error}){cure}") from None
+    return str(rendered[0])
+
+
+def _joining_token(tokenizer: Tokenizer, prompt: bytes, lead_in: bytes) -> bytes | None:
+    """A token by which some reply changes the prompt's ids. `lead_in` comes before every reply."""
+    served = tokenizer.encode(prompt, "all")
+    for token, reply in islice(_risky_replies(tokenizer, prompt, lead_in), _MOST_REPLIES):
+        if tokenizer.encode(prompt + lead_in + reply, "all")[: len(served)] != served:
+            return token
+    return None
+
+
+def _risky_replies(
+    tokenizer: Tokenizer, prompt: bytes, lead_in: bytes
+) -> Iterator[tuple[bytes, bytes]]:
+    """Each token that could span the prompt's end, and the reply that would complete it."""
+    _, pending = tokenizer.encode_prompt(prompt, "all")
+    for start in range(len(pending)):
+        end = pending[start:]
+        for token in map(tokenizer.token_bytes, tokenizer.continuations(end + lead_in)):
+            reply = token[len(end + lead_in) :]
+            if len(token) > len(end) and not reply[:1].isspace():
+                yield token, reply or _REPLY["content"].encode()

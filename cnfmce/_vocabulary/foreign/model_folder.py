@@ -1,0 +1,68 @@
+"""What the files beside a model's vocabulary say: its added tokens, and its end token."""
+
+from typing import Any
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import StoragePath
+from cnfmce._vocabulary.foreign.huggingface import added_token
+from cnfmce._vocabulary.foreign.notices import refusing_damage
+from cnfmce._vocabulary.model import Kind, Slots, Vocabulary
+
+_CONFIG_FILES = ("special_tokens_map.json", "tokenizer_config.json")  # the later one wins
+_ADDED_TOKENS_FILE = "added_tokens.json"
+
+
+def apply_model_folder(vocabulary: Vocabulary, folder: StoragePath, format: str) -> Vocabulary:
+    config: dict[str, Any] = {}
+    try:
+        with refusing_damage("a tokenizer's configuration"):
+            for name in _CONFIG_FILES:
+                config |= _read(folder / name)
+            if format != "cnfmce":  # our own file is never changed by what lies beside it
+                vocabulary = _with_added_tokens(vocabulary, folder, config, format != "model")
+            end = config.get("eos_token")
+            return vocabulary.with_end_token(_text_of(end)) if end else vocabulary
+    except InputError as error:
+        raise InputError(f"the tokenizer_config.json or a like file beside it: {error}") from None
+
+
+def _with_added_tokens(
+    vocabulary: Vocabulary, folder: StoragePath, config: dict[str, Any], byte_level: bool
+) -> Vocabulary:
+    special = _named_special_tokens(config)
+    added = {token: text for text, token in _read(folder / _ADDED_TOKENS_FILE).items()}
+    for token, entry in (config.get("added_tokens_decoder") or {}).items():
+        added[int(token)] = entry["content"]
+        if entry.get("special"):
+            special.append(entry["content"])
+    if not added and not special:
+        return vocabulary
+    slots = Slots.of(vocabulary)
+    for token, text in added.items():
+        data, kind = added_token(text, text in special, byte_level)
+        is_free = token >= len(slots) or slots.kinds[token] == Kind.UNUSED
+        if is_free or (slots.tokens[token] == data and slots.kinds[token] == Kind.ORDINARY):
+            slots.put(token, data, kind)
+    # A single byte stays ordinary: text needs it, and a model may well pad with "!".
+    unmarked = {data for data in slots.tokens if len(data) > 1}
+    unmarked -= {slots.tokens[at] for at, kind in enumerate(slots.kinds) if kind == Kind.SPECIAL}
+    slots.add_special_tokens([name for name in special if name.encode() in unmarked])
+    return slots.vocabulary(*vocabulary.rules)
+
+
+def _named_special_tokens(config: dict[str, Any]) -> list[str]:
+    roles = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+    entries = [config.get(f"{role}_token") for role in roles]
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        listed = config.get(key) or []
+        entries += listed.values() if isinstance(listed, dict) else listed
+    return [_text_of(entry) for entry in entries if entry]
+
+
+def _text_of(entry: Any) -> str:
+    """A config gives a token as its text, or as a record that holds it."""
+    return str(entry["content"] if isinstance(entry, dict) else entry)
+
+
+def _read(file: StoragePath) -> dict[str, Any]:
+    return dict(file.read_json()) if file.exists() else {}

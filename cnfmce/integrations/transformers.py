@@ -1,0 +1,134 @@
+"""cnfmce in transformers: a fast tokenizer for the `boundary` cost, and prompt healing."""
+
+import json
+from pathlib import Path
+from typing import Any, ClassVar
+
+import tokenizers
+from transformers import PreTrainedTokenizerFast
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import json_bytes
+from cnfmce._export.huggingface import BACKEND_FILE, CLASS_CONFIG, CLASS_FILE, class_source
+from cnfmce._export.tokenizer_json import backend_json, is_misread, make_room
+from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
+from cnfmce._vocabulary.folder import VOCABULARY_FILE
+from cnfmce.integrations._backend import install_encoder
+from cnfmce.integrations._healing import HealedPrompts, HealingLogitsProcessor, heal_prompts
+
+__all__ = ["CnfmceTokenizer", "HealedPrompts", "HealingLogitsProcessor", "heal_prompts"]
+
+
+class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
+    """The stock fast tokenizer, with our encoder choosing the cuts between added tokens."""
+
+    vocab_files_names: ClassVar = {"vocab_file": VOCABULARY_FILE, "backend_file": BACKEND_FILE}
+    model_input_names: ClassVar = ["input_ids", "attention_mask"]
+    _tokenizer: Any
+
+    def __init__(
+        self, vocab_file: str | None = None, backend_file: str | None = None, **options: Any
+    ) -> None:
+        if vocab_file is None:
+            raise InputError(f"the folder has no {VOCABULARY_FILE}: run `cnfmce export` again")
+        vocabulary = parse_vocabulary(Path(vocab_file).read_bytes())
+        self.cnfmce_tokenizer = Tokenizer(vocabulary)
+        if backend_file is None:
+            backend = tokenizers.Tokenizer.from_str(json.dumps(backend_json(vocabulary)))
+        else:
+            backend = tokenizers.Tokenizer.from_file(backend_file)
+        for name in ("tokenizer_file", "vocab", "merges", "post_processor"):
+            options.pop(name, None)  # from a tokenizer.json that another tokenizer left there
+        super().__init__(tokenizer_object=backend, **options)
+        if "add_bos_token" in options or "add_eos_token" in options:  # transformers 4 ignores them
+            self.add_bos_token = options.get("add_bos_token", False)
+            self.add_eos_token = options.get("add_eos_token", False)
+        install_encoder(self._tokenizer, self.cnfmce_tokenizer)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        install_encoder(self._tokenizer, self.cnfmce_tokenizer)
+
+    @property
+    def add_bos_token(self) -> bool:
+        return bool(vars(self).get("_add_bos_token"))
+
+    @add_bos_token.setter
+    def add_bos_token(self, value: bool) -> None:
+        self._add_bos_token = value
+        self.update_post_processor()
+
+    @property
+    def add_eos_token(self) -> bool:
+        return bool(vars(self).get("_add_eos_token"))
+
+    @add_eos_token.setter
+    def add_eos_token(self, value: bool) -> None:
+        self._add_eos_token = value
+        self.update_post_processor()
+
+    def update_post_processor(self) -> None:
+        """Put the start and end tokens around each sequence, if they are asked for."""
+        before = self._added_around("bos") if self.add_bos_token else []
+        after = self._added_around("eos") if self.add_eos_token else []
+        first = [*before, "$A", *after]
+        second = [f"{name}:1" for name in (*before, "$B", *after)]
+        special = [
+            {"id": role, "ids": [getattr(self, f"{role}_id")], "tokens": [getattr(self, role)]}
+            for role in (*before, *after)
+        ]
+        self._tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+            single=first, pair=first + second, special_tokens=special
+        )
+
+    def _added_around(self, role: str) -> list[str]:
+        if getattr(self, f"{role}_token") is None:
+            raise InputError(f"add_{role}_token needs a token: export with --{role}-token")
+        return [f"{role}_token"]
+
+    def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
+        if misread := {text for text in map(str, new_tokens) if is_misread(text)}:
+            file = json.loads(self._tokenizer.to_str())
+            make_room(file, misread)
+            self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(file))
+            self._tokenizer.encode_special_tokens = self.split_special_tokens
+        count: int = super()._add_tokens(new_tokens, special_tokens)
+        install_encoder(self._tokenizer, self.cnfmce_tokenizer)
+        return count
+
+    def _encode_without_added_tokens(self, text: str) -> list[int]:
+        return self.cnfmce_tokenizer.encode(text)
+
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str]:
+        file = _path(save_directory, filename_prefix, VOCABULARY_FILE)
+        file.write_bytes(dump_vocabulary(self.cnfmce_tokenizer._vocabulary))
+        return (str(file),)
+
+    def _save_pretrained(
+        self,
+        save_directory: str,
+        file_names: tuple[str, ...],
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+    ) -> tuple[str, ...]:
+        """Write our files, and make the config one that transformers 4 and 5 both load."""
+        config_file = _path(save_directory, filename_prefix, "tokenizer_config.json")
+        config = json.loads(config_file.read_bytes()) | CLASS_CONFIG
+        if isinstance(config.get("extra_special_tokens"), list):
+            config["additional_special_tokens"] = config.pop("extra_special_tokens")
+        if self.add_bos_token or self.add_eos_token:
+            config |= {"add_bos_token": self.add_bos_token, "add_eos_token": self.add_eos_token}
+        config_file.write_bytes(json_bytes(config))
+        class_file = Path(save_directory, CLASS_FILE)
+        class_file.write_bytes(class_source())
+        backend = _path(save_directory, filename_prefix, BACKEND_FILE)
+        self._tokenizer.save(str(backend))
+        vocabulary = self.save_vocabulary(save_directory, filename_prefix)
+        return (*file_names, *vocabulary, str(backend), str(class_file))
+
+
+def _path(folder: str, prefix: str | None, name: str) -> Path:
+    return Path(folder, f"{prefix}-{name}" if prefix else name)

@@ -1,0 +1,119 @@
+"""The GGUF files, read with the gguf package. tests/integration runs llama.cpp on them."""
+
+import gguf
+import numpy as np
+import pytest
+from reference import BYTES
+
+from cnfmce import InputError, Tokenizer
+from cnfmce._base.files import as_path
+
+EOT = "<|endoftext|>"
+
+
+def portable(*tokens, **options):
+    return Tokenizer.from_tokens([*BYTES, *tokens], "portable", 3, [EOT, "<s>"], **options)
+
+
+def fields_of(file):
+    fields = gguf.GGUFReader(file).fields
+    return {name.removeprefix("tokenizer.ggml."): fields[name].contents() for name in fields}
+
+
+def write_model(file, rows):
+    writer = gguf.GGUFWriter(file, "qwen3")
+    writer.add_custom_alignment(128)
+    writer.add_block_count(7)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_token_merges(["a b"])
+    writer.add_chat_template("{{ 'its own' }}")
+    weights = np.random.default_rng(0).normal(size=(rows, 32)).astype(np.float32)
+    kind = gguf.GGMLQuantizationType.Q8_0
+    writer.add_tensor("token_embd.weight", gguf.quantize(weights, kind), raw_dtype=kind)
+    writer.add_tensor("output_norm.weight", weights[0])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return file
+
+
+def test_the_vocabulary_file(cli, tmp_path):
+    portable(b" of the", b"<unk>", atomic_tokens=["<think>"]).save(tmp_path / "v")
+    printed = cli("export", tmp_path / "v", "--format", "gguf", "-o", tmp_path / "out").err
+    assert "390 embedding rows: 129 spare" in printed
+    found = fields_of(tmp_path / "out/vocabulary.gguf")
+    tokens = [
+        (text, gguf.TokenType(kind).name)
+        for text, kind in zip(found["tokens"], found["token_type"], strict=True)
+    ]
+    assert (found["model"], len(tokens), len(set(found["tokens"]))) == ("plamo2", 390, 390)
+    assert [tokens[id] for id in (32, 200, 256, 258, 259, 261)] == [
+        (" ", "NORMAL"),
+        ("<0xC8>", "BYTE"),
+        (" of the", "NORMAL"),
+        ("<think>", "USER_DEFINED"),
+        (EOT, "CONTROL"),
+        ("<0x00>", "BYTE"),
+    ]
+    assert found["scores"][256] == pytest.approx(-(2**21 + 595) / 1e4, abs=2e-5)
+    roles = [found[f"{role}_token_id"] for role in ("bos", "eos", "padding", "unknown")]
+    assert roles == [259, 259, 259, 389]
+    assert not any(found[name] for name in ("add_bos_token", "add_eos_token", "add_space_prefix"))
+
+
+def test_a_model_keeps_all_but_its_tokenizer(tmp_path):
+    model = write_model(tmp_path / "m.gguf", 400)
+    portable().export(tmp_path / "out", "gguf", model=model, bos_token="<s>")
+    found = fields_of(tmp_path / "out/m.gguf")
+    assert (found["general.architecture"], found["qwen3.block_count"]) == ("qwen3", 7)
+    assert (found["model"], len(found["tokens"]), found["bos_token_id"]) == ("plamo2", 400, 257)
+    assert ("merges" in found, found["tokenizer.chat_template"]) == (False, "{{ 'its own' }}")
+    before, after = (
+        [(t.name, t.tensor_type, list(t.shape), t.data.tobytes()) for t in reader.tensors]
+        for reader in map(gguf.GGUFReader, (model, tmp_path / "out/m.gguf"))
+    )
+    assert after == before
+    portable().export(tmp_path, "gguf", model=model, chat_template="{{ 1 }}", overwrite=True)
+    assert fields_of(model)["tokenizer.chat_template"] == "{{ 1 }}"
+
+
+def test_an_export_to_a_bucket(bucket, tmp_path):
+    for folder in (f"{bucket}/out", tmp_path):
+        portable().export(folder, "gguf")
+    uploaded = as_path(f"{bucket}/out/vocabulary.gguf").read()
+    assert uploaded == (tmp_path / "vocabulary.gguf").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("ours", "message"),
+    [
+        (Tokenizer.from_tokens(BYTES), "--cost portable"),
+        (portable(b"</s>"), "token 256, '</s>', for an end"),
+        (portable(b"[EOS]"), r"--ban '\^\\\[EOS\\\]\$'"),
+        (portable(atomic_tokens=["<eos>"]), "'<eos>=256'"),
+        (portable(b"<0x41>"), "apart"),
+        (portable(b"\xe5\xa5"), "part of a character"),
+    ],
+)
+def test_what_llama_cpp_would_get_wrong_is_refused(tmp_path, ours, message):
+    with pytest.raises(InputError, match=message):
+        ours.export(tmp_path / "out", "gguf")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_model_that_cannot_take_the_vocabulary(tmp_path):
+    whole = write_model(tmp_path / "small.gguf", 386).read_bytes()
+    (tmp_path / "cut.gguf").write_bytes(whole[:2000])
+    (tmp_path / "text.gguf").write_text("not a model")
+    portable().export(tmp_path / "alone", "gguf")
+    for name, message in {
+        "small.gguf": r"resize_token_embeddings\(387\)",
+        "cut.gguf": "damaged",
+        "text.gguf": "not a GGUF file",
+        "alone": "must be a GGUF file",
+        "alone/vocabulary.gguf": "name a converted model",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            portable().export(tmp_path / "out", "gguf", model=tmp_path / name)
+    assert not (tmp_path / "out").exists()

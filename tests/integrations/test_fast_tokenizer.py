@@ -1,0 +1,136 @@
+"""The class for the `boundary` cost. With a `portable` vocabulary, it must equal the stock one."""
+
+import asyncio
+import copy
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import BYTES
+from support import prose, tokens_of
+from tokenizers import AddedToken
+from tokenizers.decoders import DecodeStream
+from transformers import AutoTokenizer
+
+from cnfmce import InputError, Tokenizer
+from cnfmce.integrations.transformers import CnfmceTokenizer
+
+SPECIAL = ["<|endoftext|>", "<s>"]
+fragments = st.sampled_from([*SPECIAL, "<think>", "<x>", *" aé好😀\n", *prose(5, length=4)])
+texts = st.lists(fragments, max_size=8).map("".join)
+calls = st.fixed_dictionaries(
+    {
+        "add_special_tokens": st.booleans(),
+        "split_special_tokens": st.booleans(),
+        "padding": st.sampled_from([False, "longest", "max_length"]),
+        "padding_side": st.sampled_from(["left", "right"]),
+        "pad_to_multiple_of": st.sampled_from([None, 4]),
+    }
+)
+truncations = st.sampled_from([{}, {"truncation": True}, {"truncation": True, "stride": 1}])
+
+
+@pytest.fixture(scope="module")
+def twins(tok, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("twins")
+    ours = Tokenizer.from_tokens(tokens_of(tok), "portable", 3, SPECIAL, atomic_tokens=["<think>"])
+    ours.export(folder, bos_token="<s>")
+    stock = AutoTokenizer.from_pretrained(folder)
+    (folder / "tokenizer.json").unlink()
+    fast = CnfmceTokenizer.from_pretrained(folder, add_bos_token=True, add_eos_token=True)
+    stock.backend_tokenizer.post_processor = fast.backend_tokenizer.post_processor
+    for tokenizer in (stock, fast):
+        tokenizer.add_tokens([AddedToken("<x>", lstrip=True, rstrip=True, normalized=False)])
+    return stock, fast
+
+
+def everything_in(batch):
+    fields = ["ids", "type_ids", "offsets", "word_ids", "sequence_ids", "special_tokens_mask"]
+    return dict(batch), [[getattr(one, name) for name in fields] for one in batch.encodings]
+
+
+@given(
+    st.lists(st.tuples(texts, texts), min_size=1, max_size=3),
+    st.sampled_from(["single", "pair", "words"]),
+    calls,
+    truncations,
+)
+def test_every_field_equals_the_stock_class_s(twins, pairs, shape, call, truncation):
+    firsts, seconds = map(list, zip(*pairs, strict=True))
+    given = {
+        "single": {"text": firsts},
+        "pair": {"text": firsts, "text_pair": seconds},
+        "words": {"text": list(map(list, pairs)), "is_split_into_words": True},
+    }[shape]
+    if truncation or call["padding"] == "max_length":
+        call = {**call, **truncation, "max_length": 12, "return_overflowing_tokens": True}
+    stock, fast = (everything_in(tokenizer(**given, **call)) for tokenizer in twins)
+    assert fast == stock
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The two costs cut ` of them` differently."""
+    folder = tmp_path_factory.mktemp("boundary")
+    tokens = [*BYTES, b" of the", b" of", b" them"]
+    Tokenizer.from_tokens(tokens, special_tokens=SPECIAL).export(folder, bos_token="<s>")
+    return folder
+
+
+@pytest.fixture
+def fast(folder):
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+
+
+def copies_of(tokenizer, folder):
+    tokenizer.save_pretrained(folder)
+    assert not (folder / "tokenizer.json").exists()
+    loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    return tokenizer, loaded, copy.deepcopy(tokenizer), pickle.loads(pickle.dumps(tokenizer))
+
+
+def test_the_cuts_are_ours_by_every_door(fast):
+    assert fast.is_fast
+    assert fast.tokenize(" of them") == ["Ġof", "Ġthem"]
+    assert fast(" of them", return_offsets_mapping=True)["offset_mapping"] == [(0, 3), (3, 8)]
+    backend = fast.backend_tokenizer
+    assert backend.encode(" of them").ids == backend.encode_batch_fast([" of them"])[0].ids
+    assert asyncio.run(backend.async_encode(" of them")).ids == [257, 258]
+    with pytest.raises(TypeError, match="must be a str"):
+        backend.encode(1)
+
+
+def test_start_and_end_tokens_are_kept(folder, tmp_path):
+    fast = AutoTokenizer.from_pretrained(folder, trust_remote_code=True, add_bos_token=True)
+    assert fast(" of them")["input_ids"] == [260, 257, 258]
+    fast.add_eos_token = True
+    for again in copies_of(fast, tmp_path):
+        assert (again.add_bos_token, again.add_eos_token) == (True, True)
+        assert again(" of them")["input_ids"] == [260, 257, 258, 259]
+        assert again(" of them", truncation=True, max_length=3)["input_ids"] == [260, 257, 259]
+        assert again(" of them", add_special_tokens=False)["input_ids"] == [257, 258]
+    fast.bos_token = None
+    with pytest.raises(InputError, match="--bos-token"):
+        fast.add_bos_token = True
+
+
+def test_added_tokens_keep_their_flags(fast, tmp_path):
+    flagged = [("<l>", "lstrip"), ("<r>", "rstrip"), ("ab", "single_word")]
+    assert fast.add_tokens([AddedToken(text, **{flag: True}) for text, flag in flagged]) == 3
+    for again in copies_of(fast, tmp_path):
+        assert again("x  <l> <r>  y")["input_ids"] == [120, 261, 32, 262, 121]
+        assert again("ab abc of them")["input_ids"] == [263, *b" abc", 257, 258]
+
+
+@pytest.mark.parametrize("special", [False, True])
+def test_an_added_token_that_looks_like_a_byte(fast, tmp_path, special):
+    assert fast.add_tokens(["ñ", "é", "año"], special_tokens=special) == 3
+    text = "mañana é 高 año"  # 高 starts with the byte whose byte-level name is é
+    ids = [*b"ma", 261, *b"ana ", 262, *" 高 ".encode(), 263]
+    for again in copies_of(fast, tmp_path):
+        assert (len(again), again.convert_tokens_to_ids("ñ")) == (264, 261)
+        assert again(text)["input_ids"] == ids
+        assert again.decode(ids) == again.convert_tokens_to_string(again.tokenize(text)) == text
+        stream = DecodeStream(skip_special_tokens=False)
+        assert "".join(stream.step(again.backend_tokenizer, id) or "" for id in ids) == text
