@@ -1,5 +1,6 @@
 import json
 import pickle
+from importlib.metadata import version
 from itertools import compress
 
 import pytest
@@ -79,6 +80,7 @@ def test_other_ids_are_never_written(cli, tmp_path, monkeypatch):
     assert not (tmp_path / "hf").exists()
 
 
+@pytest.mark.skipif(version("transformers").startswith("4."), reason="only version 5 overrides it")
 def test_a_model_config_that_overrides_the_tokenizer_is_caught(cli, tok, tmp_path):
     ours = Tokenizer.from_tokens(tokens_of(tok), "portable", special_tokens=["<|endoftext|>"])
     ours.save(tmp_path / "v")
