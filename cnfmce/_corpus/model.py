@@ -13,7 +13,7 @@ from cnfmce._corpus.fields import FieldPath
 
 BATCH_BYTES = 4 << 20
 MAX_DOCUMENT_BYTES = 256 << 20
-_BYTES_OF_AN_OBJECT = 64  # what Python adds to each
+BYTES_OF_AN_OBJECT = 64  # what Python adds to each
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class CorpusFile:
     is_probed: bool = False  # if not, the format and the compression are what the name suggests
     etag: str = ""  # an object store's, whose times are in whole seconds
     head_checksum: int = 0  # for the plan's identity, on a file system with coarse times
+    group_column: str | None = field(default=None, repr=False)  # see groups.py
     planned_on: str = field(default_factory=platform.node, repr=False)
 
     @property
@@ -81,7 +82,7 @@ def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:
     batch, size = [], 0
     for document in documents:
         batch.append(document)
-        size += len(document) + _BYTES_OF_AN_OBJECT
+        size += len(document) + BYTES_OF_AN_OBJECT
         if size >= BATCH_BYTES:
             yield Strings.of(batch)
             batch, size = [], 0

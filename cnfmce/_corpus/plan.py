@@ -6,7 +6,7 @@ import hashlib
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cnfmce._base.files import LocalPath
@@ -66,6 +66,11 @@ class Plan:
             tasks[middle * count // total].append(split)
             done += cost
         return list(tasks.values())
+
+    def grouped_by(self, column: str) -> Plan:
+        """The same documents, in batches that each hold a `Group` with one value in this column."""
+        files = (tuple(replace(file, group_column=column) for file in some) for some in self.files)
+        return replace(self, files=tuple(files))
 
     def new_statistics(self) -> list[ReadStatistics]:
         return [ReadStatistics() for _ in self.sources]

@@ -13,6 +13,7 @@ from cnfmce._base.files import LARGE_REQUEST_BYTES
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.cutting import cut_documents
+from cnfmce._corpus.groups import Group
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, CorpusFile, Split, too_large
 from cnfmce._corpus.probing import probe
 from cnfmce._corpus.readers.arrow import read_arrow
@@ -60,6 +61,8 @@ def read_splits(
 
 def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) -> Iterator[Batch]:
     file = split.file
+    if file.group_column and file.format in ("text", "wet"):
+        raise InputError(f"{file.path} has no columns to group by: name each file as an input")
     kind = file.reading.documents if file.format == "text" else file.format
     in_parts = cut and kind == "file"
     reader = read_parts if in_parts else _READERS[kind]
@@ -69,6 +72,8 @@ def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) 
                 raise too_large(file.path)
             goes_on = in_parts and (number > 0 or split.start > 0)
             documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
+            if isinstance(found, Group):
+                documents = Group(documents.data, documents.offsets, found.name)
             if len(documents):
                 yield Batch(documents, source.weight, split.source)
 

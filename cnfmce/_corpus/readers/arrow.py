@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import BATCH_BYTES, CorpusFile, Split
-from cnfmce._corpus.readers.tables import documents_of, names_of, text_columns
+from cnfmce._corpus.readers.tables import batches_of, columns_to_read, text_columns
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Stream
 
@@ -22,12 +22,11 @@ def read_arrow(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[
     row, file = 0, split.file
     _, batches = _open(stream)
     for whole in batches:
-        batch = whole.select(names_of(file.text_fields))
+        batch = whole.select(columns_to_read(file, whole.schema))
         batch.validate()
         size = max(1, BATCH_BYTES * len(batch) // max(batch.nbytes, 1))
         for start in range(0, len(batch), size):
-            rows = batch.slice(start, size)
-            yield documents_of(rows, file.text_fields, stats, file.path, row + start)
+            yield from batches_of(batch.slice(start, size), file, stats, row + start)
         row += len(batch)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import BETWEEN_TEXTS, Field, choose_fields, named_field, usual_field
+from cnfmce._corpus.groups import group_column_among, group_of, in_groups
 from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, in_batches, too_large
 from cnfmce._corpus.readers.quotes import NO_QUOTING_HINT, QuoteWatch
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
@@ -95,10 +96,18 @@ def _width(row: list[str]) -> int:
 
 
 def read_delimited(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    return in_batches(_texts(stream, split.file, stats) if split.file.fields else [])
+    file = split.file
+    rows = _rows_and_texts(stream, file, stats) if file.fields else []
+    if not (file.group_column and file.fields):
+        return in_batches(text for _, text in rows)
+    name = group_column_among(file.fields, file)
+    column = file.fields.index(name)
+    return in_groups((group_of({name: row[column]}, file), text) for row, text in rows)
 
 
-def _texts(stream: Stream, file: CorpusFile, stats: ReadStatistics) -> Iterator[bytes]:
+def _rows_and_texts(
+    stream: Stream, file: CorpusFile, stats: ReadStatistics
+) -> Iterable[tuple[list[str], bytes]]:
     header, width = list(file.fields), len(file.fields)
     columns = [header.index(name) for (name,) in file.text_fields]
     for where, row in _rows(stream, file, columns):
@@ -109,7 +118,7 @@ def _texts(stream: Stream, file: CorpusFile, stats: ReadStatistics) -> Iterator[
             stats.reject(where, f"{len(row)} fields where the header has {width}")
         else:
             try:
-                yield BETWEEN_TEXTS.join([row[at].encode() for at in columns if row[at]])
+                yield row, BETWEEN_TEXTS.join([row[at].encode() for at in columns if row[at]])
             except UnicodeEncodeError:
                 stats.reject(where, INVALID_UTF8)
 

@@ -13,7 +13,7 @@ import pyarrow.json as arrow_json
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.chunks import LINE_END, Chunk, Position, read_chunks
 from cnfmce._corpus.model import CorpusFile, Split
-from cnfmce._corpus.readers.json_records import DECODER, probe_records, texts_of, too_deep
+from cnfmce._corpus.readers.json_records import DECODER, batches_of, probe_records, too_deep
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
@@ -37,10 +37,11 @@ def is_json_object(line: bytes) -> bool:
 
 def read_json_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     for chunk in read_chunks(stream, split, LINE_END):
-        documents = _parse_natively(chunk)
+        documents = None if split.file.group_column else _parse_natively(chunk)
         if documents is None:
-            documents = Strings.of(list(texts_of(_parse_lines(chunk, stats), split.file, stats)))
-        yield documents
+            yield from batches_of(_parse_lines(chunk, stats), split.file, stats)
+        else:
+            yield documents
 
 
 def _parse_natively(chunk: Chunk) -> Strings | None:

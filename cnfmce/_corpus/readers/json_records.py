@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from cnfmce._base.errors import InputError
+from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._corpus.fields import (
     Field,
@@ -20,7 +21,8 @@ from cnfmce._corpus.fields import (
     named_field,
     usual_field,
 )
-from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.groups import group_of, in_groups
+from cnfmce._corpus.model import CorpusFile, in_batches
 from cnfmce._corpus.statistics import ReadStatistics
 
 Records: TypeAlias = Iterable[tuple[object, Any]]  # each with its place in the file
@@ -81,6 +83,16 @@ def _items_of(value: Any) -> list[Any]:
 
 def too_deep(where: object) -> InputError:
     return InputError(f"{where}: the JSON is nested too deeply. Flatten or remove that record")
+
+
+def batches_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[Strings]:
+    if not file.group_column:
+        return in_batches(texts_of(records, file, stats))
+    return in_groups(
+        (group_of(record, file), text)
+        for where, record in records
+        for text in texts_of([(where, record)], file, stats)
+    )
 
 
 def texts_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import BATCH_BYTES, CorpusFile, Split
 from cnfmce._corpus.own_outputs import OWN_OUTPUT, is_own_shard
-from cnfmce._corpus.readers.tables import documents_of, names_of, text_columns
+from cnfmce._corpus.readers.tables import batches_of, columns_to_read, names_of, text_columns
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Stream
 
@@ -29,13 +29,14 @@ def probe_parquet(stream: Stream, file: CorpusFile) -> CorpusFile | str:
 
 
 def read_parquet(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    file, columns = split.file, names_of(split.file.text_fields)
+    file = split.file
     table = pq.ParquetFile(stream, buffer_size=BATCH_BYTES, pre_buffer=False)
+    columns = columns_to_read(file, table.schema_arrow)
     counts = [table.metadata.row_group(group).num_rows for group in range(table.num_row_groups)]
     row = sum(counts[: split.start])
     for group in range(len(counts))[split.start : split.stop]:
         rows = BATCH_BYTES * counts[group] // max(file.row_groups[group], 1)
         size = min(max(rows, 1), _MOST_ROWS)
         for batch in table.iter_batches(size, [group], columns, use_threads=False):
-            yield documents_of(batch, file.text_fields, stats, file.path, row)
+            yield from batches_of(batch, file, stats, row)
             row += len(batch)

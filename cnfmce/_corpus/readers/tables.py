@@ -1,6 +1,7 @@
 """Arrow columns as documents, for Parquet, Arrow IPC and DataFrames."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -8,6 +9,8 @@ import pyarrow as pa
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import Field, FieldPath, check_holds_text, choose_fields, document_of
+from cnfmce._corpus.groups import group_column_among, group_of, in_groups
+from cnfmce._corpus.model import CorpusFile
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 
 
@@ -37,6 +40,27 @@ def _fields_of(columns: Iterable[Any], parent: FieldPath) -> Iterator[tuple[Fiel
 def names_of(paths: Sequence[FieldPath]) -> list[str]:
     """The columns in which the paths start."""
     return list(dict.fromkeys(path[0] for path in paths))
+
+
+def columns_to_read(file: CorpusFile, schema: Any) -> list[str]:
+    group = [(group_column_among(schema.names, file),)] if file.group_column else []
+    return names_of([*file.text_fields, *group])
+
+
+def batches_of(
+    batch: Any, file: CorpusFile, stats: ReadStatistics, first_row: int
+) -> Iterable[Strings]:
+    """The documents of a record batch: all together, or in their groups."""
+    if not file.group_column:
+        return [documents_of(batch, file.text_fields, stats, file.path, first_row)]
+    values = batch.select([group_column_among(batch.schema.names, file)]).to_pylist()
+    start, named = 0, []
+    for name, run in groupby(group_of(value, file) for value in values):
+        rows = batch.slice(start, len(list(run)))
+        documents = documents_of(rows, file.text_fields, stats, file.path, first_row + start)
+        named += [(name, document) for document in documents]
+        start += len(rows)
+    return in_groups(named)
 
 
 def documents_of(
