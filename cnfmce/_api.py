@@ -150,20 +150,25 @@ def evaluate(
     against: PathLike | Sequence[PathLike | Tokenizer] = (),
     *,
     pattern: str | Sequence[str] = (),
+    bpe_text: PathLike | Sequence[PathLike] | None = None,
+    by: str | None = None,
     spark: SparkSession | bool | None = None,
     **settings: Any,
 ) -> pandas.DataFrame:
     """A row for each input, vocabulary and encoder. See docs/reference/evaluation.md.
 
     `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
+    The rival "bpe" is trained on `bpe_text`. With `by`, each value of that column has its own rows.
     Spark is used only with a session or the setting `master`.
     """
     import pandas
 
-    from cnfmce._evaluation.evaluate import run_evaluation
+    from cnfmce._base.settings import names_of
+    from cnfmce._evaluation.evaluate import Rivals, run_evaluation
 
-    result = run_evaluation(vocab, inputs, against, pattern, *_configure(spark, **settings))
-    return pandas.DataFrame(result.rows())
+    rivals = Rivals.of(against, pattern, bpe_text)
+    result = run_evaluation(vocab, names_of(inputs), rivals, by, *_configure(spark, **settings))
+    return pandas.DataFrame(result.rows)
 
 
 def diff(

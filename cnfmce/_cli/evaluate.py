@@ -21,27 +21,37 @@ def evaluate(
     vocab: Vocab,
     inputs: Inputs = None,
     against: Annotated[
-        list[str] | None, Option(metavar="VOCAB", help="A rival. Repeatable.")
+        list[str] | None,
+        Option(metavar="VOCAB|bpe", help="A rival. Repeatable. bpe is trained on --bpe-text."),
     ] = None,
     pattern: Patterns = None,
+    bpe_text: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="The vocabulary's training text, for --against bpe."),
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give rows for each value of this column.")
+    ] = None,
     as_json: AsJson = False,
     html: Html = None,
 ) -> None:
     """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
-    from cnfmce._evaluation.evaluate import run_evaluation
+    from cnfmce._evaluation.evaluate import Rivals, run_evaluation
     from cnfmce._evaluation.page import report_file
 
-    configured = [path for source in settings.sources for path in source.paths]
-    report = report_file(html, [vocab, *(inputs or ()), *(against or ()), *configured])
-    evaluation = run_evaluation(vocab, inputs, against, pattern, settings)
+    rivals = Rivals.of(against, pattern, bpe_text)
+    named = [vocab, *(inputs or ()), *(against or ()), *rivals.bpe_text]
+    report = report_file(html, named, settings.sources)
+    evaluation = run_evaluation(vocab, inputs or [], rivals, by, settings)
     if report:
-        from cnfmce._evaluation.report import html_report
+        from cnfmce._evaluation.report import html_report  # matplotlib takes a second to import
 
         report.write(html_report(evaluation).encode())
     if as_json:
-        print_json(evaluation.rows())
+        print_json(evaluation.rows)
     else:
         for text in evaluation.texts:
             print(text.title)
-            print_table(evaluation.table_of(text), left=2)
-            print()
+            for table in evaluation.tables_of(text):
+                print_table(table.cells, left=table.name_columns)
+                print()

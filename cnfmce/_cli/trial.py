@@ -62,8 +62,7 @@ def trial(
     size = choose("--model-size", model_size, list(MODEL_SIZES))
     options = Options(size, tokens, seeds, dropout, heldout_bytes, runs)
     sources = settings.sources_with(inputs)
-    named = [vocab, *heldout, *(against or ()), *(pattern or ())]
-    report = report_file(html, [*named, *(path for source in sources for path in source.paths)])
+    report = report_file(html, [vocab, *heldout, *(against or ())], sources)
     unseen = [
         prepare_corpus([Source(name, locations_of(name), settings.reading)], cut=True)
         for name in dict.fromkeys(heldout)

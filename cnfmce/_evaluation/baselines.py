@@ -41,9 +41,9 @@ class Baseline:
         assert self.native
         return Strings.of([self.native.piece(token) for token in range(self.native.size())])
 
-    def encode(self, text: bytes) -> list[int]:
-        """Under its own encoder."""
-        if self.native:
+    def encode(self, text: bytes, encoder: str | None = None) -> list[int]:
+        """By default under its own encoder."""
+        if self.native and encoder != MCE:
             return self.native.encode(text.decode())
         assert self.tokenizer
         return self.tokenizer.encode(text)

@@ -1,59 +1,113 @@
 """An evaluation from start to end, in this process or on Spark."""
 
+import logging
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import partial, reduce
-from operator import add
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.settings import Settings
-from cnfmce._base.strings import Bytes
+from cnfmce._base.files import PathLike
+from cnfmce._base.settings import Settings, Source, locations_of, names_of
+from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines import open_engine
 from cnfmce._evaluation.baselines import Baseline, open_baselines
-from cnfmce._evaluation.measuring import Measurement, measure
+from cnfmce._evaluation.bpe import BPE
+from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
 from cnfmce._tokenizer import Tokenizer
 
-_PASSAGE_CHARACTERS = 360
+log = logging.getLogger(__name__)
+
+_PASSAGE_CHARACTERS, _PASSAGE_LINES = 360, 14
+_MAX_CHARACTER_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Rivals:
+    against: Sequence[PathLike | Tokenizer]
+    patterns: Sequence[str]
+    bpe_text: Sequence[str]  # what the rival `bpe` is trained on
+
+    @classmethod
+    def of(cls, against: Any, patterns: Any, bpe_text: Any) -> "Rivals":
+        """Each argument is None, one thing or several."""
+        is_one = isinstance(against, str | os.PathLike | Tokenizer)
+        return cls(
+            [against] if is_one else list(against or ()), names_of(patterns), names_of(bpe_text)
+        )
+
+    def __post_init__(self) -> None:
+        if BPE in self.against and not self.bpe_text:
+            raise InputError(
+                "--against bpe needs text to train on: name the text that the vocabulary was "
+                "trained on with --bpe-text (bpe_text= in Python)"
+            )
+        if self.bpe_text and BPE not in self.against:
+            raise InputError("--bpe-text is the text for --against bpe: add that, or leave it out")
 
 
 def run_evaluation(
-    vocab: Any, inputs: Any, against: Any, patterns: Any, settings: Settings, session: Any = None
+    vocab: PathLike | Tokenizer,
+    inputs: Sequence[str],
+    rivals: Rivals,
+    by: str | None,
+    settings: Settings,
+    session: Any = None,
 ) -> Evaluation:
     plans = [prepare_corpus([source], cut=False) for source in settings.sources]
-    plans += prepare_each([os.fspath(name) for name in _listed(inputs)], settings.reading)
+    plans += prepare_each(inputs, settings.reading)
     if not plans:
         raise InputError("there is no input: name a file, folder, glob or URI")
-    baselines = open_baselines(vocab, _listed(against), _listed(patterns))
+    if by is not None:
+        plans = [plan.grouped_by(by) for plan in plans]
+    passages = [_passage(plan) for plan in plans]
+    bpe_text = _bpe_text(rivals.bpe_text, plans, settings)
+    baselines = open_baselines(vocab, rivals.against, rivals.patterns, bpe_text)
     if session is None and not (settings.resources.spark and settings.resources.master):
-        measured = [measure(baselines, plan.batches()) for plan in plans]
+        measured = [measure_groups(baselines, plan.batches()) for plan in plans]
     else:
         measured = _measure_on_spark(baselines, plans, settings, session)
     texts = [
-        Text(plan.sources[0].name, measurement, _passage(plan))
-        for plan, measurement in zip(plans, measured, strict=True)
+        Text(plan.sources[0].name, groups, passage)
+        for plan, groups, passage in zip(plans, measured, passages, strict=True)
     ]
-    return Evaluation(baselines, texts)
+    if by is not None and all(list(text.groups) == [None] for text in texts):
+        raise InputError(f"no document has a value in {by!r}: name another column with --by")
+    return Evaluation(baselines, texts, by)
 
 
-def _listed(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike | Tokenizer) else list(value or ())
+def _bpe_text(names: Sequence[str], heldout: list[Plan], settings: Settings) -> Iterator[Strings]:
+    if not names:
+        return
+    plan = prepare_corpus([Source("BPE text", locations_of(names), settings.reading)], cut=True)
+    if shared := _files_of([plan]) & _files_of(heldout):
+        log.warning(
+            f"the BPE is trained on {min(shared)}, which it is also measured on: "
+            "that flatters it, unless the vocabulary was trained on it too"
+        )
+    yield from (batch.documents for batch in plan.batches())
+
+
+def _files_of(plans: list[Plan]) -> set[str]:
+    return {split.file.path.real().location for plan in plans for split in plan.splits}
 
 
 def _passage(plan: Plan) -> str:
     with closing(plan.read(plan.new_statistics())) as batches:
-        start = next(batches).documents[0][: 4 * _PASSAGE_CHARACTERS]
-    return "".join(start.decode(errors="ignore")[:_PASSAGE_CHARACTERS].splitlines(True)[:14])
+        start = next(batches).documents[0][: _MAX_CHARACTER_BYTES * _PASSAGE_CHARACTERS]
+    lines = start.decode(errors="ignore")[:_PASSAGE_CHARACTERS].splitlines(keepends=True)
+    return "".join(lines[:_PASSAGE_LINES])
 
 
 def _measure_on_spark(
     baselines: list[Baseline], plans: Sequence[Plan], settings: Settings, session: Any
-) -> list[Measurement]:
+) -> list[Groups]:
     measured = []
     with open_engine(settings.resources, session) as engine:
         mapper = partial(_measure_task, engine.share(baselines))
@@ -66,9 +120,9 @@ def _measure_on_spark(
 def _measure_task(
     baselines: Callable[[], list[Baseline]], batches: Iterator[Batch]
 ) -> Iterator[tuple[int, bytes]]:
-    yield 0, pickle.dumps(measure(baselines(), batches))
+    for group_and_measurement in measure_groups(baselines(), batches).items():
+        yield 0, pickle.dumps(group_and_measurement)
 
 
-def _add_up(blobs: Iterator[Bytes]) -> Measurement:
-    total: Measurement = reduce(add, (pickle.loads(blob.data) for blob in blobs))
-    return total
+def _add_up(blobs: Iterator[Bytes]) -> Groups:
+    return add_up(pickle.loads(blob.data) for blob in blobs)

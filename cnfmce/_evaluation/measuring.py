@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, offsets_of
+from cnfmce._corpus.groups import Group
 from cnfmce._corpus.model import Batch
 from cnfmce._evaluation.baselines import MCE, Baseline
+from cnfmce._evaluation.excerpts import Excerpt, excerpts_of, merge_excerpts
 from cnfmce._evaluation.native import Native
 from cnfmce._tokenizer import Tokenizer
+
+MAX_GROUPS = 500  # each has a count for every id
+_FIRST_CONTINUATION_BYTE, _LAST_CONTINUATION_BYTE = 0x80, 0xBF  # of UTF-8
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Measurement:
     bytes: int
     characters: int
     scores: dict[tuple[str, str], Score]  # by the names of the baseline and the encoder
+    excerpts: list[Excerpt]
 
     def __add__(self, other: Measurement) -> Measurement:
         return Measurement(
@@ -49,7 +56,11 @@ class Measurement:
             self.bytes + other.bytes,
             self.characters + other.characters,
             {key: score + other.scores[key] for key, score in self.scores.items()},
+            merge_excerpts(self.excerpts, other.excerpts),
         )
+
+
+Groups: TypeAlias = dict[str | None, Measurement]  # None is for documents that are in no group
 
 
 class Cut(NamedTuple):
@@ -68,19 +79,40 @@ def measure(baselines: Sequence[Baseline], batches: Iterable[Batch]) -> Measurem
     return total
 
 
+def measure_groups(baselines: Sequence[Baseline], batches: Iterable[Batch]) -> Groups:
+    return add_up(
+        (documents.name if isinstance(documents, Group) else None, _measure(baselines, documents))
+        for documents in (batch.documents for batch in batches)
+    )
+
+
+def add_up(measurements: Iterable[tuple[str | None, Measurement]]) -> Groups:
+    totals: Groups = {}
+    for group, measured in measurements:
+        totals[group] = totals[group] + measured if group in totals else measured
+        if len(totals) > MAX_GROUPS:
+            raise InputError(
+                f"the column of --by has more than {MAX_GROUPS} values: "
+                "name one with fewer, such as a language or a source"
+            )
+    return totals
+
+
 def _measure(baselines: Sequence[Baseline], documents: Strings) -> Measurement:
     scores = {}
     for baseline in baselines:
-        cuts = cuts_by_encoder(baseline, documents)
+        cuts = _cuts_by_encoder(baseline, documents)
         agreed = agreed_bytes(*cuts.values()) if len(cuts) == 2 else 0
         for encoder, cut in cuts.items():
             uses = np.bincount(cut.ids, minlength=len(baseline.tokens))
             scores[baseline.name, encoder] = Score(uses, cut.failures, agreed)
-    characters = int(np.count_nonzero(documents.data & 0xC0 != 0x80))
-    return Measurement(len(documents), len(documents.data), characters, scores)
+    data = documents.data
+    is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)
+    characters = int(np.count_nonzero(is_first))
+    return Measurement(len(documents), len(data), characters, scores, excerpts_of(documents))
 
 
-def cuts_by_encoder(baseline: Baseline, documents: Strings) -> dict[str, Cut]:
+def _cuts_by_encoder(baseline: Baseline, documents: Strings) -> dict[str, Cut]:
     cuts = {}
     if baseline.native:
         cuts[baseline.native.library] = _native_cut(baseline.native, baseline.tokens, documents)
@@ -105,7 +137,7 @@ def _native_cut(native: Native, tokens: Strings, documents: Strings) -> Cut:
     Where it changes the length in any other way, its tokens get no spans and so agree with none.
     """
     texts = [document.decode() for document in documents]
-    encoded = [native.encode(text) for text in texts]
+    encoded = native.encode_batch(texts)
     failures = sum(native.decode(ids) != text for ids, text in zip(encoded, texts, strict=True))
     ids = np.fromiter(chain.from_iterable(encoded), np.int64)
     counts = np.fromiter(map(len, encoded), np.int64)

@@ -2,22 +2,29 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial, reduce
+from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
+from cnfmce._evaluation.assumptions import Probes
 from cnfmce._evaluation.baselines import MCE, Baseline
-from cnfmce._evaluation.measuring import Measurement, Score
+from cnfmce._evaluation.measuring import Groups, Measurement, Score
 from cnfmce._evaluation.tables import table_cell
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")
-_COLUMNS = {  # heading: (figure, format)
-    "tokenizer": ("tokenizer", ""),
-    "encoder": ("encoder", ""),
+_LAST_ASCII = 0x7F
+NO_GROUP = "(none)"
+
+Columns: TypeAlias = dict[str, tuple[str, str]]  # by heading: the figure and its format
+_NAMES: Columns = {"tokenizer": ("tokenizer", ""), "encoder": ("encoder", "")}
+_COMPRESSION: Columns = {
     "bytes / token": ("bytes_per_token", ".3f"),
     "chars / token": ("chars_per_token", ".3f"),
     "tokens / 1k chars": ("tokens_per_1000_chars", ".1f"),
@@ -29,53 +36,97 @@ _COLUMNS = {  # heading: (figure, format)
     "agrees": ("byte_agreement", ".1%"),
     "round trip": ("round_trips", ""),
 }
+_RISKS: Columns = {
+    "byte fallback": ("byte_fallback_share", ".1%"),
+    "word ends in a token": ("word_ends_in_token", ".1%"),
+    "continuation wrong": ("continuations_wrong", ".1%"),
+    "continuation empty": ("continuations_empty", ".1%"),
+    "choices unstable": ("choices_unstable", ".0%"),
+    "chat prompt unstable": ("chat_prompts_unstable", ".1%"),
+    "numbers irregular": ("numbers_irregular", ".1%"),
+}
 
 
 @dataclass(frozen=True)
 class Text:
-    """One input, what was measured on it, and a passage from its start."""
+    """One input, what was measured on each group of its documents, and a passage from its start."""
 
     name: str
-    measurement: Measurement
+    groups: Groups
     passage: str
+
+    @cached_property
+    def total(self) -> Measurement:
+        return reduce(add, self.groups.values())
+
+    @property
+    def group_names(self) -> list[str | None]:
+        return sorted(self.groups, key=lambda name: (name is None, name))
 
     @property
     def title(self) -> str:
-        size = self.measurement
+        size = self.total
         return f"{printable(self.name)}: {size.documents:,} documents, {size.bytes:,} bytes"
+
+
+class Table(NamedTuple):
+    cells: list[list[str]]  # the headings, and the rows as people read them
+    name_columns: int  # how many of the first columns hold names rather than figures
 
 
 @dataclass(frozen=True)
 class Evaluation:
     baselines: list[Baseline]  # the first is the one that is judged
     texts: list[Text]
+    by: str | None  # the column that groups the documents
 
+    @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        return [row for text in self.texts for row in self.rows_of(text)]
-
-    def rows_of(self, text: Text) -> list[dict[str, Any]]:
-        measured = text.measurement
-        ours = measured.scores[self.baselines[0].name, MCE].tokens
         return [
-            {"input": text.name, "tokenizer": baseline.name, "encoder": encoder}
-            | _figures(baseline, measured, measured.scores[baseline.name, encoder], ours)
-            for baseline in self.baselines
-            for encoder in baseline.encoders
+            row
+            for text in self.texts
+            for group in text.group_names
+            for row in self._rows_of(text, group)
         ]
 
-    def table_of(self, text: Text) -> list[list[str]]:
-        """The headings, and the rows as people read them."""
-        cells = [
-            [table_cell(row[figure], style) for figure, style in _COLUMNS.values()]
-            for row in self.rows_of(text)
-        ]
-        return [list(_COLUMNS), *cells]
+    def tables_of(self, text: Text) -> list[Table]:
+        """One of compression, and one of what may go wrong."""
+        names = _NAMES
+        rows = [row for row in self.rows if row["input"] == text.name]
+        if self.by:
+            names = {table_cell(f"by {self.by}"): ("group", "")} | names
+            rows = [row | {"group": row["group"] or NO_GROUP} for row in rows]
+        return [Table(_cells(names | shown, rows), len(names)) for shown in (_COMPRESSION, _RISKS)]
+
+    def _rows_of(self, text: Text, group: str | None) -> Iterator[dict[str, Any]]:
+        measured = text.groups[group]
+        ours, probes = measured.scores[self.baselines[0].name, MCE], Probes(measured.excerpts)
+        where = {"input": text.name, "group": group} if self.by else {"input": text.name}
+        for baseline in self.baselines:
+            for encoder in baseline.encoders:
+                score = measured.scores[baseline.name, encoder]
+                failures = probes.failures(
+                    partial(baseline.encode, encoder=encoder), baseline.tokens
+                )
+                yield {
+                    **where,
+                    "tokenizer": baseline.name,
+                    "encoder": encoder,
+                    **_figures(baseline, measured, score, ours.tokens),
+                    **failures._asdict(),
+                }
+
+
+def _cells(columns: Columns, rows: list[dict[str, Any]]) -> list[list[str]]:
+    cells = [[table_cell(row[figure], style) for figure, style in columns.values()] for row in rows]
+    return [list(columns), *cells]
 
 
 def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
     tokens, used = max(score.tokens, 1), np.flatnonzero(score.uses)
     pieces, uses = baseline.tokens.take(used), score.uses[used]
     is_multi_word = np.fromiter((bool(_TWO_WORDS.search(piece)) for piece in pieces), bool)
+    is_fallback = np.fromiter((len(p) == 1 and p[0] > _LAST_ASCII for p in pieces), bool)
     return {
         "documents": text.documents,
         "bytes": text.bytes,
@@ -92,6 +143,7 @@ def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> 
         "renyi_efficiency": renyi_efficiency(uses, len(score.uses)),
         "byte_agreement": score.agreed_bytes / text.bytes if len(baseline.encoders) == 2 else None,
         "round_trips": score.failures == 0,
+        "byte_fallback_share": int(uses[is_fallback].sum()) / tokens,
     }
 
 

@@ -8,6 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import LocalPath, StoragePath, as_path
+from cnfmce._base.settings import Source
 from cnfmce._base.text import printable
 
 # Every report since the first release starts so.
@@ -32,13 +33,16 @@ def render(package: str, **values: Any) -> str:
     return environment.get_template("report.html").render(values)
 
 
-def report_file(name: str | None, inputs: Iterable[str]) -> StoragePath | None:
+def report_file(
+    name: str | None, inputs: Iterable[str], sources: Iterable[Source]
+) -> StoragePath | None:
     """Where a report goes. It may replace an earlier report or an empty file, and nothing else."""
     if name is None:
         return None
     file = as_path(name)
     cure = "--html takes the name of the report to write, such as report.html"
-    if any(file.real() == as_path(input).real() for input in inputs if input):
+    paths = [*inputs, *(path for source in sources for path in source.paths)]
+    if any(file.real() == as_path(path).real() for path in paths):
         raise InputError(f"{name} is an input, which a report never replaces: {cure}")
     if file.exists() and not _may_replace(file):
         raise InputError(f"{name} exists and is not a cnfmce report, so it is kept: {cure}")

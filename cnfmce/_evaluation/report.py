@@ -8,7 +8,8 @@ import numpy as np
 from cnfmce._base.strings import Integers
 from cnfmce._evaluation.baselines import Baseline
 from cnfmce._evaluation.charts import COLOURS, Points, bar_chart, line_chart
-from cnfmce._evaluation.metrics import Evaluation, Text
+from cnfmce._evaluation.measuring import Measurement
+from cnfmce._evaluation.metrics import NO_GROUP, Evaluation, Text
 from cnfmce._evaluation.page import render
 
 _LONGEST_CHARTED = 32
@@ -19,12 +20,14 @@ def html_report(evaluation: Evaluation) -> str:
     baselines, texts = evaluation.baselines, evaluation.texts
     short = [text.name.rstrip("/").rpartition("/")[2] for text in texts]
     names = short if len(set(short)) == len(texts) else [text.name for text in texts]
-    compression = {
-        name: [
-            text.measurement.bytes / max(_own_uses(text, baseline).sum(), 1)
-            for baseline in baselines
-        ]
+    groups = {
+        name if evaluation.by is None else f"{name}: {group or NO_GROUP}": text.groups[group]
         for name, text in zip(names, texts, strict=True)
+        for group in text.group_names
+    }
+    compression = {
+        name: [group.bytes / max(_own_uses(group, baseline).sum(), 1) for baseline in baselines]
+        for name, group in groups.items()
     }
     return render(
         "cnfmce._evaluation",
@@ -35,18 +38,18 @@ def html_report(evaluation: Evaluation) -> str:
     )
 
 
-def _own_uses(text: Text, baseline: Baseline) -> Integers:
-    return text.measurement.scores[baseline.name, baseline.encoders[0]].uses
+def _own_uses(measured: Measurement, baseline: Baseline) -> Integers:
+    return measured.scores[baseline.name, baseline.encoders[0]].uses
 
 
 def _section(evaluation: Evaluation, text: Text) -> dict[str, Any]:
     baselines = evaluation.baselines
-    lengths = [_lengths(baseline, _own_uses(text, baseline)) for baseline in baselines]
-    ranks = [_ranks(_own_uses(text, baseline)) for baseline in baselines]
+    lengths = [_lengths(baseline, _own_uses(text.total, baseline)) for baseline in baselines]
+    ranks = [_ranks(_own_uses(text.total, baseline)) for baseline in baselines]
     bytes_label = f"bytes (the last is {_LONGEST_CHARTED} or more)"
     return {
         "title": text.title,
-        "table": evaluation.table_of(text),
+        "tables": evaluation.tables_of(text),
         "lengths": line_chart(bytes_label, "% of tokens", lengths),
         "ranks": line_chart("rank", "uses", ranks, "log"),
         "passages": [_passage(baseline, text.passage) for baseline in baselines],

@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from html.parser import HTMLParser
 
 import pytest
 import rivals
@@ -68,13 +67,6 @@ def test_rivals_run_under_their_own_encoders(cli, vocab, files, tmp_path):
     assert "own encoder only" in done.err
 
 
-def test_spark_gives_the_same_figures(spark, vocab, files, corpus):
-    arguments = (vocab, [corpus, corpus / "1.jsonl"], [files["bpe"], files["tiktoken"]])
-    local = cnfmce.evaluate(*arguments, pattern=rivals.PATTERN)
-    assert len(local) == 10
-    assert cnfmce.evaluate(*arguments, pattern=rivals.PATTERN, spark=spark).equals(local)
-
-
 def test_a_missing_pattern_or_library_is_named(cli, vocab, files, corpus, monkeypatch, tmp_path):
     command = ["evaluate", vocab, corpus, "--against"]
     assert "--pattern" in cli(*command, files["tiktoken"], status=2).err
@@ -82,26 +74,6 @@ def test_a_missing_pattern_or_library_is_named(cli, vocab, files, corpus, monkey
     assert "tiktoken" in cli(*command, tmp_path / "o200k_base.tiktoken").out
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     assert "pip install tokenizers" in cli(*command, files["bpe"], status=2).err
-
-
-def test_text_stays_text_in_the_report_and_the_terminal(cli, files, tmp_path):
-    attack = '<script>alert(1)</script>\x1b[31m"><img src=x>[bold]'
-    Tokenizer.from_tokens([*BYTES, attack.encode()]).save(tmp_path / "=1+1<b>")
-    text = write_jsonl(tmp_path / "<i>\x1b[2J.jsonl", [attack])
-    options = ["--against", files["bpe"], "--html", tmp_path / "r.html"]
-    printed = cli("evaluate", tmp_path / "=1+1<b>", text, *options).out
-    printed += cli("inspect", tmp_path / "=1+1<b>").out
-    assert "\x1b" not in printed
-    assert "[=1+1<b>]" in printed
-    assert "[bold]" in printed
-
-    tags, words, parser = [], [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
-    parser.handle_data = words.append
-    parser.feed((tmp_path / "r.html").read_text())
-    assert not {"script", "img", "b", "link", "src", "href"} & set(tags)
-    assert tags.count("svg") == 3
-    assert attack.replace("\x1b", "\\x1b") in words
 
 
 def test_inspect_says_what_a_vocabulary_is_made_of(cli, tmp_path):

@@ -1,0 +1,56 @@
+"""--against bpe."""
+
+import json
+
+import pytest
+from reference import BYTES
+from support import prose, write_jsonl
+
+import cnfmce
+from cnfmce import Tokenizer
+
+
+def like(size, **options):
+    return Tokenizer.from_tokens([*BYTES, *(b"#%d" % n for n in range(size - 256))], **options)
+
+
+def test_it_has_our_size_and_learns_from_the_given_text_alone(tmp_path):
+    ours = like(259, special_tokens=["<a>", "<b>"])  # room for three merges
+    training = write_jsonl(tmp_path / "train.jsonl", ["abcd"] * 5)
+    heldout = write_jsonl(tmp_path / "heldout.jsonl", ["abcd", *["wxyz"] * 9])
+    table = cnfmce.evaluate(ours, heldout, "bpe", bpe_text=training)
+    assert table.tokenizer.tolist()[1:] == ["bpe", "bpe"]
+    assert table.encoder.tolist() == ["mce", "tokenizers", "mce"]
+    assert table.vocab_size.tolist() == [261] * 3
+    assert table.tokens.tolist() == [40, 37, 37]
+    assert table.round_trips.all()
+
+
+@pytest.mark.parametrize(("max_digits", "tokens"), [(3, 2), (1, 6)])
+def test_it_splits_digits_if_we_do(tmp_path, max_digits, tokens):
+    text = write_jsonl(tmp_path / "a.jsonl", ["123456"] * 5)
+    table = cnfmce.evaluate(like(260, max_digits=max_digits), text, ["bpe"], bpe_text=[text])
+    assert table.tokens[1] == 5 * tokens
+
+
+def test_it_breaks_none_of_the_assumptions(cli, vocab, corpus, tmp_path):
+    heldout = write_jsonl(tmp_path / "a.jsonl", prose(5, seed=9))
+    done = cli("evaluate", vocab, heldout, "--against", "bpe", "--bpe-text", corpus, "--json")
+    ours, bpe, _ = json.loads(done.out)
+    assert ours["word_ends_in_token"] > 0.05
+    for name in ("word_ends_in_token", "chat_prompts_unstable", "numbers_irregular"):
+        assert bpe[name] == 0
+    assert "warning" not in done.err
+
+
+def test_it_is_never_silently_trained_on_what_is_measured(cli, vocab, corpus):
+    command = ["evaluate", vocab, corpus / "1.jsonl"]
+    assert "--bpe-text" in cli(*command, "--against", "bpe", status=2).err
+    assert "--against bpe" in cli(*command, "--bpe-text", corpus, status=2).err
+    assert "also measured on" in cli(*command, "--against", "bpe", "--bpe-text", corpus).err
+
+
+def test_too_few_words_for_its_size_are_reported(cli, vocab, corpus, tmp_path):
+    little = write_jsonl(tmp_path / "a.jsonl", ["ab"])
+    done = cli("evaluate", vocab, corpus / "1.jsonl", "--against", "bpe", "--bpe-text", little)
+    assert "only 258 of 1,000 tokens" in done.err
