@@ -9,6 +9,7 @@ import random
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -36,11 +37,11 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "--max-phrase-share 0": {"max_phrase_share": 0.0},
 }
 MODELS = ("tiny", "small")
-TOKENS = 400_000
+TOKENS = 300_000
 HALVES = ("choose", "report")
 VOCABULARY_MEGABYTES = 20
 MODEL_BYTES = 8_000_000  # the part of that text which the models draw their windows from
-HALF_BYTES = 200_000
+HALF_BYTES = 150_000
 
 
 class Kind:
@@ -54,16 +55,20 @@ class Kind:
         unseen = documents(given.corpus / "heldout" / name)
         halves = {half: excerpts(unseen[number::2]) for number, half in enumerate(HALVES)}
         self._texts = Texts(sample_of(self._text, MODEL_BYTES), halves)
-        self.arm = cache(self._arm)
+        self._arm = cache(self._new_arm)
 
-    def _arm(self, name: str, model_size: str) -> Arm:
+    def arm(self, name: str, model_size: str) -> Arm:
+        """Both models have one context, so they share the windows."""
+        return replace(self._arm(name), size=MODEL_SIZES[model_size])
+
+    def _new_arm(self, name: str) -> Arm:
         settings = dict(SETTINGS.get(name, {}))
         dropout, vocab = settings.pop("dropout", 0.0), self._vocabulary(settings)
         if name == "bpe":
             baseline = open_baselines(vocab, ["bpe"], [], [self._text])[1]
         else:
             baseline = Baseline(name, cnfmce.Tokenizer.load(vocab))
-        return Arm.of(baseline, self._texts, MODEL_SIZES[model_size], dropout)
+        return Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)
 
     def _vocabulary(self, settings: dict[str, Any]) -> Path:
         words = [f"{name}={value}" for name, value in settings.items()]
@@ -130,17 +135,16 @@ if __name__ == "__main__":
     arguments.add_argument("--kinds", nargs="+", default=["en", "code"])
     arguments.add_argument("--size", type=int, default=4096)
     arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--first", type=int, help="only this many of the settings")
     arguments.add_argument("--tables", action="store_true", help="train no model")
     given = arguments.parse_args()
-    names = ["bpe", *list(SETTINGS)[: given.first]]
+    names = ["bpe", *SETTINGS]
     kinds = [Kind(name, given) for name in given.kinds]
     cases = [Case(kind, model_size) for model_size, kind in product(MODELS, kinds)]
 
-    for case, name in () if given.tables else product(cases, names):
-        for run in case.runs(name, given.seeds):
+    for model_size, name, kind in () if given.tables else product(MODELS, names, kinds):
+        for run in Case(kind, model_size).runs(name, given.seeds):
             run.finish(as_path(given.work / "runs"), name)
-        where = f"{case.kind.name}, {case.model_size}, {name}"
+        where = f"{model_size}, {name}, {kind.name}"
         print(f"{where}: finished after {time.process_time():.0f} CPU-seconds", file=sys.stderr)
 
     headings = [
