@@ -29,6 +29,7 @@ cdef extern from *:
     int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 include "buffers.pxi"
+include "sampling.pxi"
 include "units.pxi"
 include "mce/costs.pxi"
 include "mce/trie.pxi"
@@ -45,4 +46,6 @@ include "filter/usage.pxi"
 include "filter/census.pxi"
 include "count/hashing.pxi"
 include "count/key_table.pxi"
-include "count/counting.pxi"
+include "count/sinks.pxi"
+include "count/spans.pxi"
+include "count/ranking.pxi"

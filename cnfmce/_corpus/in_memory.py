@@ -12,15 +12,13 @@ import pyarrow as pa
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Source
-from cnfmce._base.strings import Strings
 from cnfmce._base.text import printable, to_bytes
 from cnfmce._corpus.listing import list_files
-from cnfmce._corpus.model import BATCH_BYTES, Batch
+from cnfmce._corpus.model import Batch, in_batches
 from cnfmce._corpus.reading import admit
 from cnfmce._corpus.statistics import ReadStatistics
 
 _TEXT = str | bytes | bytearray | memoryview
-_MOST_DOCUMENTS_IN_A_BATCH = 100_000
 _CHARACTERS_SHOWN = 200
 _URI = re.compile(r"(?!http)\w\w+:/.*")
 
@@ -33,8 +31,8 @@ def batches_of_texts(
         raise InputError(f"texts must be an iterable of texts, not one {type(texts).__name__}")
     if hasattr(texts, "columns"):  # iterating over a table would give its columns' names
         raise InputError("texts is a table: pass one of its columns, such as table['text']")
-    for documents in _grouped(_documents(texts)):
-        if admitted := admit(Strings.of(documents), source, stats, cut=True):
+    for documents in in_batches(_documents(texts)):
+        if admitted := admit(documents, source, stats, cut=True):
             yield Batch(admitted)
     if not stats.parts:
         raise InputError("the corpus is empty: the iterator gave no text. Was it consumed before?")
@@ -51,18 +49,6 @@ def _documents(texts: Iterable[Any]) -> Iterator[bytes]:
                     "bytes: pass only the texts, such as dataset['text']"
                 )
             yield b"" if text is None else to_bytes(text)
-
-
-def _grouped(documents: Iterable[bytes]) -> Iterator[list[bytes]]:
-    group: list[bytes] = []
-    size = 0
-    for document in documents:
-        group.append(document)
-        size += len(document)
-        if size >= BATCH_BYTES or len(group) >= _MOST_DOCUMENTS_IN_A_BATCH:
-            yield group
-            group, size = [], 0
-    yield group
 
 
 def refuse_texts(corpus: Any) -> list[Any]:

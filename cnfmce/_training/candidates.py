@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._kernels import MAX_CANDIDATE_BYTES, rank_order
 from cnfmce._training.ranking import highest
 
 MIN_COUNT = 2
@@ -40,16 +41,14 @@ class Candidates:
         return Candidates(self.keys.take(chosen), self.counts[chosen])
 
     def _merits(self) -> Integers:
-        return self.counts * 256 + (255 - self.keys.lengths)
+        """Numbers that order candidates by count and then by length."""
+        return self.counts * (MAX_CANDIDATE_BYTES + 1) - self.keys.lengths
 
     def ranked(self) -> Candidates:
         return self.take(self._order())
 
     def _order(self) -> Integers:
-        merits = pa.Array.from_buffers(pa.int64(), len(self), [None, pa.py_buffer(-self._merits())])
-        batch = pa.record_batch([merits, self.keys.to_arrow()], ["merit", "key"])
-        order = pc.sort_indices(batch, [("merit", "ascending"), ("key", "ascending")])
-        return np.frombuffer(order.buffers()[1], np.int64, len(self))
+        return rank_order(self.keys.data, self.keys.offsets, self.counts)
 
     def top(self, size: int) -> Candidates:
         """The first `size` in rank. Only those that tie for the last place need sorting."""
@@ -61,8 +60,9 @@ class Candidates:
         """The count below which no candidate of `shortest` bytes or more can join this top."""
         if len(self) < size:
             return MIN_COUNT
-        count, spare = divmod(int(self._merits().min()), 256)
-        return count + (255 - spare < shortest)
+        last = self._merits().argmin()
+        last_count, last_length = int(self.counts[last]), len(self.keys[int(last)])
+        return last_count + 1 if last_length < shortest else last_count
 
     def without(self, patterns: Sequence[str]) -> Candidates:
         """Those in which none of the RE2 patterns is found."""

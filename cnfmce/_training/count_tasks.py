@@ -1,28 +1,26 @@
 """The work of one task in a counting round, within its memory budget."""
 
-from __future__ import annotations
-
-import os
-import pickle
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
-from cnfmce._kernels import KeyTable, Sketch, SpanFinder, SpanSink, Tally
+from cnfmce._engines.scratch import Extent, ScratchFile
+from cnfmce._kernels import ExactCounter, KeyTable, Sketch, SpanFinder, SpanSink
 from cnfmce._mce.units import units_for
 from cnfmce._training.candidates import Candidates
 
-_BLOBS_IN_A_SHARD = 16  # Spark buffers blobs by number, so they are kept small
+# Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
+# processor's cache. It also keeps blobs small, which Spark needs: it buffers them by number.
+_GROUPS_IN_A_REDUCER = 16
+_SMALLEST_TABLE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Rules:
+class CountSettings:
     """What counts as a candidate, how many are wanted, and the memory that a task may use."""
 
     size: int
@@ -37,26 +35,34 @@ class Rules:
         """A table takes twice this while it grows or drains, and a task holds two."""
         return self.budget // 8
 
+    @property
+    def sketch_bytes(self) -> int:
+        return self.budget // 4
+
 
 @dataclass(frozen=True)
 class Bucket:
     """One round: its lengths, and a Bloom filter of the shorter candidates that are in the top."""
 
-    rules: Rules
+    settings: CountSettings
     shortest: int
     longest: int
     known: Callable[[], NDArray[np.uint64]]
 
     def find(self, sink: SpanSink, batches: Iterator[Batch]) -> Iterator[int]:
         """Send candidates to the sink, pausing after each batch with the number found so far."""
-        rules = self.rules
-        units = units_for(rules.unicode_version, rules.max_digits)
+        settings = self.settings
         finder = SpanFinder(
-            units, sink, self.known(), self.shortest, self.longest, rules.cross_lines,
-            rules.table_bytes // 2,
-        )  # fmt: skip
-        for documents, weight, _ in batches:
-            finder.add(documents.data, documents.offsets, weight)
+            units_for(settings.unicode_version, settings.max_digits),
+            sink,
+            self.known(),
+            self.shortest,
+            self.longest,
+            settings.cross_lines,
+            settings.table_bytes // 2,
+        )
+        for batch in batches:
+            finder.add(batch.documents.data, batch.documents.offsets, batch.weight)
             yield finder.spans_found
         finder.flush()
         yield finder.spans_found
@@ -67,68 +73,62 @@ class Bucket:
             pass
         return counters
 
-    def tally(
-        self, gate: Callable[[], Bytes], shards: int, batches: Iterator[Batch]
-    ) -> Iterator[tuple[int, Bytes]]:
-        """Exact counts of the candidates that pass the gate, as blobs for the reducers."""
-        with Spool() as spool:
+    def count(
+        self,
+        promising: Callable[[], Bytes],
+        expected_keys: int,
+        reducers: int,
+        batches: Iterator[Batch],
+    ) -> Iterator[tuple[int, bytes]]:
+        """Exact counts of the promising candidates. A blob's first byte is its group."""
+        spilled: list[tuple[int, Extent]] = []
 
-            def spill(buffers: list[Bytes]) -> None:
-                for number, buffer in enumerate(buffers):
-                    if len(buffer):
-                        spool.add((number // _BLOBS_IN_A_SHARD, buffer))
+        def spill(buffers: list[Bytes]) -> None:  # the kernel cannot pause for them to be sent
+            spilled.extend((n, file.add(buffer)) for n, buffer in enumerate(buffers) if len(buffer))
 
-            tally = Tally(gate(), shards * _BLOBS_IN_A_SHARD, self.rules.table_bytes, spill)
-            for _ in self.find(tally, batches):
-                yield from spool.drain()
-            tally.flush()
-            yield from spool.drain()
+        def blobs() -> Iterator[tuple[int, bytes]]:
+            for number, extent in spilled:
+                reducer, group = divmod(number, _GROUPS_IN_A_REDUCER)
+                yield reducer, bytes([group]) + file.read(extent).data
+            spilled.clear()
+            file.clear()
+
+        with ScratchFile() as file:
+            groups = reducers * _GROUPS_IN_A_REDUCER
+            counter = ExactCounter(
+                promising(), expected_keys, groups, self.settings.table_bytes, spill
+            )
+            for _ in self.find(counter, batches):
+                yield from blobs()
+            counter.flush()
+            yield from blobs()
 
 
-def merge_counts(rules: Rules, min_count: int, blobs: Iterator[Bytes]) -> Candidates:
-    """The top of one shard. If its keys outgrow the budget, they are merged a part at a time."""
-    top = Candidates.none()
-    with Spool() as spool:
+def merge_counts(settings: CountSettings, min_count: int, blobs: Iterator[Bytes]) -> Candidates:
+    """The top of one reducer's candidates."""
+    groups: list[list[Extent]] = [[] for _ in range(_GROUPS_IN_A_REDUCER)]
+    kept = [Candidates.none()]
+    with ScratchFile() as file:
         for blob in blobs:
-            spool.add(blob)
-        pending = [(0, 1)]
-        while pending:
-            part, parts = pending.pop()
-            table = KeyTable()
-            for blob in spool:
-                table.merge(blob, part, parts)
-                if table.nbytes > max(rules.table_bytes, 1 << 16):
-                    pending += [(part, 2 * parts), (part + parts, 2 * parts)]
-                    break
-            else:
-                data, offsets, counts = table.frequent(min_count)
-                found = Candidates(Strings(data, offsets), counts).without(rules.forbidden)
-                top = Candidates.join([top, found]).top(rules.size)
-    return top
+            groups[blob[0]].append(file.add(blob[1:]))
+        for table in (table for group in groups for table in _merged(settings, file, group)):
+            data, offsets, counts = table.frequent(min_count)
+            kept.append(Candidates(Strings(data, offsets), counts).without(settings.forbidden))
+            if sum(map(len, kept)) > 2 * settings.size:
+                kept = [Candidates.join(kept).top(settings.size)]
+    return Candidates.join(kept).top(settings.size)
 
 
-class Spool:
-    """A list on the worker's scratch disk."""
-
-    def __enter__(self) -> Spool:
-        folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
-        self._file: IO[bytes] = tempfile.TemporaryFile(dir=folder or None)
-        self._count = 0
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
-
-    def add(self, item: object) -> None:
-        pickle.dump(item, self._file)
-        self._count += 1
-
-    def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._count))
-
-    def drain(self) -> Iterator[Any]:
-        yield from self
-        self._file.seek(0)
-        self._file.truncate()
-        self._count = 0
+def _merged(settings: CountSettings, file: ScratchFile, blobs: list[Extent]) -> Iterator[KeyTable]:
+    """One table of the blobs' keys. If it would outgrow the budget, a table for each part."""
+    pending = [(0, 1)] if blobs else []
+    while pending:
+        part, parts = pending.pop()
+        table = KeyTable()
+        for blob in blobs:
+            table.merge(file.read(blob), part, parts)
+            if table.nbytes > max(settings.table_bytes, _SMALLEST_TABLE_BYTES):
+                pending += [(part, 2 * parts), (part + parts, 2 * parts)]
+                break
+        else:
+            yield table

@@ -12,16 +12,16 @@ from support import corpus_of, prose
 
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import Batch
-from cnfmce._kernels import Sketch, bloom_filter, hash_strings
+from cnfmce._kernels import Sketch, known_parts
 from cnfmce._training import count as counting
 from cnfmce._training.candidate_rules import any_of
 from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.count_tasks import Bucket, Rules
+from cnfmce._training.count_tasks import Bucket, CountSettings
 from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
 def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
-    return Rules(size, max_digits, CURRENT_UNICODE, cross_lines, any_of(special), budget)
+    return CountSettings(size, max_digits, CURRENT_UNICODE, cross_lines, any_of(special), budget)
 
 
 def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
@@ -122,7 +122,7 @@ def test_early_stopping_skips_spans(documents):
         sink = Sketch(np.zeros(8, np.uint32))
         return list(Bucket(rules(300), 9, 16, lambda: known).find(sink, iter(batches)))[-1]
 
-    pruned = spans(bloom_filter(hash_strings(keys.data, keys.offsets)))
+    pruned = spans(known_parts(keys.data, keys.offsets, 8))
     assert 0 < pruned < spans(np.array([2**64 - 1], np.uint64)) / 4
 
 
