@@ -4,7 +4,15 @@
 # has a 64-bit row with one byte for each state, so a step is one shift and no branch.
 
 cdef enum:  # character classes, numbered as in the class table; U+0020 has its own
-    LINE_BREAK, BLANK, DIGIT, MARK, UNSPACED, LETTER, SYMBOL, SPACE
+    LINE_BREAK, BLANK, DIGIT, MARK, UNSPACED, LETTER, SYMBOL, SPACE, CLASS_COUNT
+
+cdef enum:
+    LAST_CODE_POINT = 0x10FFFF
+    FIRST_SURROGATE = 0xD800
+    LAST_SURROGATE = 0xDFFF
+    ASCII_CHARACTERS = 128
+    LONGEST_CHARACTER = 4  # in bytes
+    ASCII_RUN = 8          # the bytes that are checked at once, and marked without a branch
 
 cdef enum:  # states, as shifts into a row
     IN_WORD = 0
@@ -32,8 +40,10 @@ cdef int transition(int state, int kind, int max_digits) noexcept:
         return IN_SYMBOL
     if kind == LETTER or kind == MARK:
         return IN_WORD if state == IN_WORD else IN_WORD | opens
-    if kind == DIGIT and (state == AFTER_ONE_DIGIT or state == AFTER_TWO_DIGITS):
-        return state + 8
+    if kind == DIGIT and state == AFTER_ONE_DIGIT:
+        return AFTER_TWO_DIGITS
+    if kind == DIGIT and state == AFTER_TWO_DIGITS:
+        return AFTER_LAST_DIGIT
     if kind == DIGIT:
         return (AFTER_LAST_DIGIT if max_digits == 1 else AFTER_ONE_DIGIT) | opens
     if kind == SYMBOL:
@@ -45,35 +55,49 @@ cdef int transition(int state, int kind, int max_digits) noexcept:
     return (AFTER_SPACE if kind == SPACE else IN_BLANK) | (0 if in_blanks else STARTS_UNIT)
 
 
+cdef inline bint is_continuation(uint8_t byte) noexcept nogil:
+    return byte & 0xC0 == 0x80
+
+
+cdef inline uint32_t with_bits_of(uint32_t point, uint8_t continuation) noexcept nogil:
+    return point << 6 | continuation & 0x3F
+
+
 cdef inline int read_character(
-    const uint8_t[::1] text, Py_ssize_t at, Py_ssize_t end, uint32_t *code
+    const uint8_t[::1] text, Py_ssize_t at, Py_ssize_t end, uint32_t *point
 ) noexcept nogil:
     """The size of the multi-byte character at `at`, or 0 where strict UTF-8 has none."""
-    cdef uint32_t lead = text[at], point
-    cdef int i, size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if lead < 0xC2 or lead > 0xF4 or at + size > end:
+    cdef uint32_t lead = text[at]
+    if lead < 0xC2 or at + 2 > end or not is_continuation(text[at + 1]):
         return 0
-    point = lead & (0x7F >> size)
-    for i in range(1, size):
-        if text[at + i] & 0xC0 != 0x80:
-            return 0
-        point = point << 6 | text[at + i] & 0x3F
-    if size == 3 and (point < 0x800 or 0xD800 <= point <= 0xDFFF):
+    if lead < 0xE0:
+        point[0] = with_bits_of(lead - 0xC0, text[at + 1])
+        return 2
+    if at + 3 > end or not is_continuation(text[at + 2]):
         return 0
-    if size == 4 and not 0x10000 <= point <= 0x10FFFF:
+    if lead < 0xF0:
+        point[0] = with_bits_of(with_bits_of(lead - 0xE0, text[at + 1]), text[at + 2])
+        return 0 if point[0] < 0x800 or FIRST_SURROGATE <= point[0] <= LAST_SURROGATE else 3
+    if at + 4 > end or not is_continuation(text[at + 3]):
         return 0
-    code[0] = point
-    return size
+    point[0] = with_bits_of(with_bits_of(lead - 0xF0, text[at + 1]), text[at + 2])
+    point[0] = with_bits_of(point[0], text[at + 3])
+    return 4 if 0x10000 <= point[0] <= LAST_CODE_POINT else 0
 
 
-cdef inline bint is_ascii(const uint8_t *eight) noexcept nogil:
-    cdef uint64_t word = 0
-    memcpy(&word, eight, 8)
-    return word & 0x8080808080808080ULL == 0
+cdef inline bint is_ascii_run(const uint8_t *text) noexcept nogil:
+    cdef uint64_t run = 0
+    memcpy(&run, text, ASCII_RUN)
+    return run & 0x8080808080808080ULL == 0  # the top bit of each byte
+
+
+cdef inline uint64_t next_mark(uint64_t row, uint64_t mark) noexcept nogil:
+    """The new mark is the low byte. The old one's flags are ignored."""
+    return row >> mark % 64
 
 
 cdef inline bint starts_unit(const uint8_t[::1] marks, Py_ssize_t at) noexcept nogil:
-    return (marks[at] >> 6 | marks[at + 1] >> 7) & 1
+    return (marks[at] & STARTS_UNIT | marks[at + 1] & TAKES_SPACE) != 0
 
 
 @cython.final
@@ -81,46 +105,45 @@ cdef class Units:
     """The unit rules for one class table (a class for each code point) and one digit rule."""
 
     cdef const uint8_t[::1] classes
-    cdef uint64_t rows[8]
-    cdef uint64_t ascii_rows[128]
+    cdef uint64_t rows[CLASS_COUNT]
+    cdef uint64_t ascii_rows[ASCII_CHARACTERS]
 
     def __cinit__(self, const uint8_t[::1] classes not None, int max_digits):
         cdef int kind, state, code
-        if classes.shape[0] != 0x110000 or max_digits not in (1, 3):
+        if classes.shape[0] != LAST_CODE_POINT + 1 or np.max(classes) > SYMBOL or max_digits not in (1, 3):
             raise ValueError("units need a class for each code point, and max_digits of 1 or 3")
         self.classes = classes
-        for kind in range(8):
+        for kind in range(CLASS_COUNT):
             for state in range(0, 64, 8):
                 self.rows[kind] |= <uint64_t>transition(state, kind, max_digits) << state
-        for code in range(128):
-            self.ascii_rows[code] = self.rows[SPACE if code == 32 else classes[code] & 7]
+        for code in range(ASCII_CHARACTERS):
+            self.ascii_rows[code] = self.rows[SPACE if code == ord(" ") else classes[code]]
 
     cdef void mark(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t end,
         uint64_t state, uint8_t[::1] marks,
     ) noexcept nogil:
         """Mark text[start:stop] of a text that ends at `end`, writing up to 5 marks beyond."""
-        cdef Py_ssize_t at = start
-        cdef uint32_t code = 0
-        cdef int i, size
+        cdef const uint8_t *classes = &self.classes[0]
+        cdef Py_ssize_t i, size, at = start
+        cdef uint32_t point = 0
         while at < stop:
-            if at + 8 <= stop and is_ascii(&text[at]):
-                for i in range(8):
-                    state = self.ascii_rows[text[at + i]] >> (state & 63)
+            if text[at] >= ASCII_CHARACTERS:
+                size = read_character(text, at, end, &point)
+                state = next_mark(self.rows[classes[point] if size else <int>SYMBOL], state)
+                marks[at - start] = <uint8_t>state
+                for i in range(1, LONGEST_CHARACTER):  # what follows overwrites those too many
+                    marks[at - start + i] = state & STATE | CONTINUES_CHARACTER
+                at += size if size else 1
+            elif at + ASCII_RUN <= stop and is_ascii_run(&text[at]):
+                for i in range(ASCII_RUN):
+                    state = next_mark(self.ascii_rows[text[at + i]], state)
                     marks[at - start + i] = <uint8_t>state
-                at += 8
-                continue
-            if text[at] < 128:
-                state = self.ascii_rows[text[at]] >> (state & 63)
+                at += ASCII_RUN
+            else:
+                state = next_mark(self.ascii_rows[text[at]], state)
                 marks[at - start] = <uint8_t>state
                 at += 1
-                continue
-            size = read_character(text, at, end, &code)
-            state = self.rows[self.classes[code] & 7 if size else SYMBOL] >> (state & 63)
-            marks[at - start] = <uint8_t>state
-            for i in range(1, 4):
-                marks[at - start + i] = state & STATE | CONTINUES_CHARACTER
-            at += max(size, 1)
         marks[at - start] = STARTS_UNIT
         marks[at - start + 1] = 0
 

@@ -30,10 +30,10 @@ typedef struct {
 #define AVX512 __attribute__((target("avx512f")))
 #define VECTOR_STEP static inline __attribute__((always_inline)) AVX512
 #define ORIGIN (72 * ONE_TOKEN)
-#define UNREACHED (ORIGIN + 32 * ONE_TOKEN) /* dearer than spelling a group byte by byte */
-#define NEVER_CHOSEN (96 * ONE_TOKEN)       /* and so is this, added to the cheapest start */
+#define NEVER_CHOSEN (96 * ONE_TOKEN) /* from the cheapest start, still dearer than single bytes */
 
-enum { ROWS_AHEAD = 64, MOST_SLOTS = (LONGEST_FOR_VECTORS / (ROW_WORDS - 1) + 1) * ROW_WORDS };
+enum { ROWS_AHEAD = 64, MOST_OF_A_GROUP = 12 };
+enum { MOST_SLOTS = (LONGEST_FOR_VECTORS / (ROW_WORDS - 1) + 1) * ROW_WORDS };
 
 typedef __m512i Vector;
 
@@ -154,21 +154,44 @@ VECTOR_STEP Vector cost_by_slot(const Slot *slot, Vector costs_before, Vector co
     return add(_mm512_permutex2var_epi32(costs_before, slot->start, costs), slot->weight);
 }
 
+/* Go on from each position by any number of single bytes, which would take a round each. */
+VECTOR_STEP Vector with_byte_runs(Vector costs, Vector by_bytes) {
+    const Vector none = all(INT32_MAX);
+    Vector extra = subtract(costs, by_bytes);
+    extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 1));
+    extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 2));
+    extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 4));
+    extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 8));
+    return add(extra, by_bytes);
+}
+
+/* One round: each position takes the cheapest of its edges, given the costs so far. */
+VECTOR_STEP Vector with_one_token(const Slot *slots, int count, Vector costs_before, Vector costs) {
+    Vector lowered = costs;
+    for (const Slot *row = slots; row < slots + count; row += ROW_WORDS) {
+        Vector least[ROW_WORDS];
+        for (int k = 0; k < ROW_WORDS; k++)
+            least[k] = cost_by_slot(row + k, costs_before, costs);
+        for (int width = ROW_WORDS / 2; width > 0; width /= 2)
+            for (int k = 0; k < width; k++)
+                least[k] = _mm512_min_epu32(least[k], least[k + width]);
+        lowered = _mm512_min_epu32(lowered, least[0]);
+    }
+    return lowered;
+}
+
 VECTOR_STEP Vector least_costs(const Slot *slots, int count, Vector costs_before) {
-    Vector costs = all(UNREACHED), previous;
-    do {
-        previous = costs;
-        for (const Slot *row = slots; row < slots + count; row += ROW_WORDS) {
-            Vector least[ROW_WORDS];
-            for (int k = 0; k < ROW_WORDS; k++)
-                least[k] = cost_by_slot(row + k, costs_before, previous);
-            for (int width = ROW_WORDS / 2; width > 0; width /= 2)
-                for (int k = 0; k < width; k++)
-                    least[k] = _mm512_min_epu32(least[k], least[k + width]);
-            costs = _mm512_min_epu32(costs, least[0]);
-        }
-    } while (_mm512_cmpneq_epi32_mask(costs, previous));
-    return costs;
+    const Slot *longest = slots, *last_byte = slots + count - 1;
+    int lone_bytes = __builtin_popcount(_mm512_cmpeq_epi32_mask(longest->edge, last_byte->edge));
+    int is_mostly_bytes = lone_bytes >= MOST_OF_A_GROUP; /* as in a script that the vocabulary lacks */
+    Vector by_bytes = running_sums(last_byte->weight);
+    Vector costs = add(all(ORIGIN), by_bytes);
+    for (;;) {
+        Vector lowered = with_one_token(slots, count, costs_before, costs);
+        if (!_mm512_cmpneq_epi32_mask(lowered, costs))
+            return costs;
+        costs = is_mostly_bytes ? with_byte_runs(lowered, by_bytes) : lowered;
+    }
 }
 
 /* Of the edges that give each position its cost, the longest. */
@@ -216,7 +239,9 @@ static AVX512 void cost_block_avx512(
             __builtin_prefetch(edges + (size_t)longest_tokens[offset + ROWS_AHEAD + i] * ROW_WORDS);
         Group group = group_at(offset, unit_ends, history);
         int count = fill_slots(edges, longest_tokens + offset, &group, history, penalties, slots);
-        Vector costs = least_costs(slots, count, group.costs_before);
+        Vector costs = count == ROW_WORDS /* the usual count is compiled apart, and fits in registers */
+            ? least_costs(slots, ROW_WORDS, group.costs_before)
+            : least_costs(slots, count, group.costs_before);
         Vector lengths = lengths_of(best_edges(slots, count, group.costs_before, costs));
         _mm256_storeu_si256((__m256i *)(best_lengths + offset), _mm512_cvtepi32_epi16(lengths));
         costs = add(subtract(costs, all(ORIGIN)), group.origin_cost);
