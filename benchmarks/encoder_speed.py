@@ -1,25 +1,37 @@
 """The encoder beside tiktoken, Hugging Face tokenizers and gigatoken, which run o200k_base.
 
 The text is cut into slices, and all the encoders take a slice before any takes the next. So each
-sees each text once, and a busy moment on the machine slows them all.
+sees each text once, and a busy moment on the machine slows them all. Times are CPU time.
+With --against, the rival is another checkout of this project instead.
 """
 
 import os
+import pickle
 import random
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gigatoken
+import numpy as np
 import peers
 import tiktoken
 from common import KINDS, documents, parser, print_table, run_measured, size_of, trained
 from tiktoken.load import load_tiktoken_bpe
 
+import cnfmce
 from cnfmce import Tokenizer
+from cnfmce._kernels import Automaton, Dropout, Encoder
+from cnfmce._mce.encoder import build_tables
+from cnfmce._mce.units import units_for
+
+SLICES = 6
+DROPOUT = 0.05
 
 _MEMORY = """
 import resource, sys, cnfmce
@@ -33,17 +45,126 @@ ids = tok.encode_to_numpy(text)
 print((kilobytes("VmHWM") - before) / 1024 - ids.nbytes / 2**20)
 """
 
+# Uses only the public interface, so that it runs on any checkout.
+_WORKER = """
+import pickle, sys, time, cnfmce
+def reply(value):
+    pickle.dump(value, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+started = time.process_time()
+tok = cnfmce.Tokenizer.load(sys.argv[1])
+reply((cnfmce.__file__, time.process_time() - started))
+while texts := pickle.load(sys.stdin.buffer):
+    started = time.process_time()
+    for text in texts:
+        tok.encode(text)
+    spent = time.process_time() - started
+    reply((spent, [hash(tuple(tok.encode(text))) for text in texts]))
+"""
 
-def seconds(call: Callable[..., Any], items: Sequence[Any]) -> float:
-    started = time.perf_counter()
+
+class Checkout:
+    """A process that encodes with the package in one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _WORKER, vocab],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": str(folder)},
+        )
+        file, self.loading_seconds = self.reply()
+        if Path(file).resolve().parents[1] != folder.resolve():
+            self.close()
+            sys.exit(f"{folder} holds no cnfmce package: give a checkout after `make build`")
+
+    def reply(self) -> Any:
+        assert self.process.stdout
+        return pickle.load(self.process.stdout)
+
+    def encode(self, texts: list[str]) -> Any:
+        """The seconds that it took, and a hash of each text's ids."""
+        assert self.process.stdin
+        pickle.dump(texts, self.process.stdin)
+        self.process.stdin.flush()
+        return self.reply()
+
+    def close(self) -> None:
+        self.process.communicate(pickle.dumps([]))
+
+
+def seconds(
+    call: Callable[..., Any], items: Sequence[Any], clock: Callable[[], float] = time.process_time
+) -> float:
+    started = clock()
     for item in items:
         call(item)
-    return time.perf_counter() - started
+    return clock() - started
 
 
-def in_turns(*runs: tuple[Callable[..., Any], Sequence[Any]], slices: int = 4) -> list[float]:
-    times = [[seconds(call, items[n::slices]) for call, items in runs] for n in range(slices)]
+def in_turns(
+    *runs: tuple[Callable[..., Any], Sequence[Any]], clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    times = [
+        [seconds(call, items[n::SLICES], clock) for call, items in runs] for n in range(SLICES)
+    ]
     return [sum(column) for column in zip(*times, strict=True)]
+
+
+def short_strings(texts: Sequence[str]) -> list[str]:
+    ends = [end for text in map(str.encode, texts) for end in (text[:60], text[-60:])]
+    return [end.decode(errors="ignore") for end in ends]
+
+
+def comparison_row(name: str, texts: list[str], ours: Checkout, other: Checkout) -> list[object]:
+    our_time = other_time = 0.0
+    for part in filter(None, (texts[n::SLICES] for n in range(SLICES))):
+        (our_seconds, our_ids), (other_seconds, other_ids) = ours.encode(part), other.encode(part)
+        if our_ids != other_ids:
+            sys.exit(f"the two checkouts give different ids on {name}")
+        our_time, other_time = our_time + our_seconds, other_time + other_seconds
+    rates = (f"{size_of(texts) / 1e6 / spent:.1f}" for spent in (our_time, other_time))
+    return [name, *rates, f"{other_time / our_time:.2f}x"]
+
+
+def comparison_rows(folder: Path) -> Iterator[list[object]]:
+    other, ours = Checkout(folder), Checkout(Path(cnfmce.__file__).parents[1])
+    for kind in KINDS:
+        yield comparison_row(kind, documents(given.corpus / "heldout" / kind), ours, other)
+    short = short_strings(documents(given.corpus / "train/en", 0.2))
+    yield comparison_row("60-byte strings", short, ours, other)
+    times = ours.loading_seconds, other.loading_seconds
+    yield ["loading, s", *(f"{spent:.2f}" for spent in times), f"{times[1] / times[0]:.2f}x"]
+    ours.close()
+    other.close()
+
+
+def variant_rows() -> Iterator[list[object]]:
+    """The kernel alone on en: from bytes to an array, as training and `tokenize` call it."""
+    vocabulary = tok._vocabulary
+    tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
+    given.work.mkdir(parents=True, exist_ok=True)
+    files = [given.work / f"table-{number}.npy" for number in range(len(tables))]
+    for file, table in zip(files, tables, strict=True):
+        np.save(file, table)
+    cost, max_digits, unicode_version = vocabulary.rules
+    units, boundary = units_for(unicode_version, max_digits), cost == "boundary"
+    usual = Encoder(Automaton(*tables), units, boundary)
+    mapped = Automaton(*(np.load(file, mmap_mode="r") for file in files))
+    variants: dict[str, Callable[[bytes], Any]] = {
+        "usual": usual.encode,
+        "without AVX-512": Encoder(Automaton(*tables), units, boundary, vectors=False).encode,
+        "tables mapped from files": Encoder(mapped, units, boundary).encode,
+        f"dropout of {DROPOUT}": partial(usual.encode, dropout=Dropout(DROPOUT, 0, True)),
+    }
+    texts = [text.encode() for text in documents(given.corpus / "heldout/en")]
+    tokens = [sum(len(call(text).take_array()) for text in texts) for call in variants.values()]
+    times = in_turns(*((call, texts) for call in variants.values()))
+    for file in files:
+        file.unlink()
+    for name, spent, count in zip(variants, times, tokens, strict=True):
+        rate = sum(map(len, texts)) / 1e6 / spent
+        yield [name, f"{rate:.1f}", f"{times[0] / spent:.2f}x", f"{count / tokens[0]:.3f}x"]
 
 
 def load_tiktoken(file: Path) -> tiktoken.Encoding:
@@ -61,15 +182,15 @@ def throughput_row(kind: str) -> list[object]:
 
 def other_rows() -> list[tuple[str, ...]]:
     texts = documents(given.corpus / "train/en", 0.2)
-    short = [text.encode()[:60].decode(errors="ignore") for text in texts]
-    short += [text.encode()[-60:].decode(errors="ignore") for text in texts]
+    short = short_strings(texts)
     calls = in_turns((tok.encode, short), (rival.encode_ordinary, short))
     decoding = in_turns(
         (tok.decode, tok.encode_batch(texts)), (rival.decode, rival.encode_ordinary_batch(texts))
     )
-    loading = in_turns((Tokenizer.load, [vocab] * 4), (load_tiktoken, [o200k] * 4))
+    loading = in_turns((Tokenizer.load, [vocab] * SLICES), (load_tiktoken, [o200k] * SLICES))
     one, two = in_turns(
-        *((lambda batch, n=n: tok.encode_batch(batch, n), [texts] * 4) for n in (1, 2))
+        *((lambda batch, n=n: tok.encode_batch(batch, n), [texts] * SLICES) for n in (1, 2)),
+        clock=time.perf_counter,
     )
     megabytes, rng = size_of(texts) / 1e6, random.Random(0)
     prompts = [text[: rng.randrange(min(len(text), 2000))] for text in texts]
@@ -77,7 +198,7 @@ def other_rows() -> list[tuple[str, ...]]:
     return [
         ("60-byte string, µs", *(f"{spent / len(short) * 1e6:.1f}" for spent in calls)),
         ("decoding, MB/s", *(f"{megabytes / spent:.0f}" for spent in decoding)),
-        ("loading, s", *(f"{spent / 4:.2f}" for spent in loading)),
+        ("loading, s", *(f"{spent / SLICES:.2f}" for spent in loading)),
         ("`encode_batch`, two threads over one", f"{one / two:.2f}x", ""),
         ("`encode_prompt`, median bytes held back", f"{held:g}", ""),
     ]
@@ -100,10 +221,16 @@ if __name__ == "__main__":
     os.environ["TIKTOKEN_CACHE_DIR"] = ""  # or it would copy the file to a cache
     arguments = parser(__doc__, vocabs=True)
     arguments.add_argument("--vocab", type=Path, help="default: 250,000 tokens from train/en")
+    arguments.add_argument("--against", type=Path, help="a checkout whose kernels are built")
     given = arguments.parse_args()
     vocab = given.vocab or trained(given.work, given.corpus / "train/en", 250_000)
+    tok = Tokenizer.load(vocab)
+    print_table(["kernel", "MB/s", "speed", "tokens"], variant_rows())
+    if given.against:
+        print_table(["MB/s", "ours", "theirs", "ours over theirs"], comparison_rows(given.against))
+        sys.exit()
     o200k, PATTERN = given.vocabs / "o200k_base.tiktoken", peers.o200k_pattern()
-    tok, rival = Tokenizer.load(vocab), load_tiktoken(o200k)
+    rival = load_tiktoken(o200k)
     hugging = peers.tiktoken_as_huggingface(o200k, PATTERN)
     giga = gigatoken.Tokenizer.from_tiktoken(o200k)
     headings = ["MB/s", "ours", "tiktoken", "tokenizers", "gigatoken", "ours over tiktoken"]
