@@ -5,10 +5,11 @@ EXTRAS ?= test
 BIN := $(abspath $(VENV))/bin
 SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*.p* cython_ext/*/*)
 KERNEL_TESTS := tests/mce tests/training tests/test_tokenizer.py
+PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.
 BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
 
-.PHONY: demo install build test lint test-environments fuzz prerequisites
+.PHONY: demo install build test test-integration lint test-environments fuzz prerequisites
 
 demo: install
 	$(BIN)/cnfmce demo
@@ -20,14 +21,18 @@ build:
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
 test: $(VENV)/.installed-$(EXTRAS)
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --ignore tests/integration
+
+test-integration: $(VENV)/.installed-$(EXTRAS)
+	$(PYTEST) tests/integration
 	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
-	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(BIN)/pytest --quiet --numprocesses 2 $(KERNEL_TESTS)
+	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(PYTEST) $(KERNEL_TESTS)
 
 lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test-environments: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/pytest -m environments

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pyspark
 import pytest
+import yaml
 from support import CNFMCE, ROOT, contents_of, prose, wait_for, write_jsonl
 
 import cnfmce
@@ -154,6 +155,14 @@ def cluster(tmp_path):
             yield url, [first, second]
 
 
+def with_defaults(properties):
+    """The guide's way to add properties to the cluster's own, for this version of Spark."""
+    if not pyspark.__version__.startswith("3."):
+        return ["--properties-file", properties, "--load-spark-defaults"]
+    program = '/^spark/ { print "--conf", $1 "=" $2 }'
+    return subprocess.check_output(["awk", program, properties], text=True).split()
+
+
 def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
     cluster, cli, corpus, tok, tmp_path
 ):
@@ -164,7 +173,7 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
     shipping = cli("bundle", "--output", tmp_path / "bundle.zip").out.split()
     command = [
         SPARK_BIN / "spark-submit", "--master", url, *shipping,
-        "--properties-file", ROOT / "conf/standalone.properties",
+        *with_defaults(ROOT / "conf/standalone.properties"),
         "--executor-cores", 1, "--executor-memory", "600m", "--driver-memory", "1g",
         "--conf", f"spark.pyspark.python={python}",
         "--conf", f"spark.pyspark.driver.python={sys.executable}",
@@ -174,12 +183,17 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
         "--partitions", 3,
     ]  # fmt: skip
     log = tmp_path / "submit.log"
-    with running(command, log, SPARK_HOME=str(SPARK_BIN.parent)) as driver:
-        wait_for_line("counting 9-16", log, driver)
+    (tmp_path / "spark-defaults.conf").write_text(
+        f"spark.eventLog.enabled true\nspark.eventLog.dir {tmp_path}"
+    )
+    homes = {"SPARK_HOME": str(SPARK_BIN.parent), "SPARK_CONF_DIR": str(tmp_path)}
+    with running(command, log, **homes) as driver:
+        wait_for_line("round 1 done", log, driver)
         (executor,) = workers[0].children()
         executor.kill()
         assert driver.wait(300) == 0, log.read_text()
     assert "Lost executor" in log.read_text()
+    assert list(tmp_path.glob("*app-*"))  # the event log that the cluster's defaults ask for
     assert Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
 
 
@@ -202,3 +216,28 @@ def test_training_and_tokenizing_from_s3_to_s3(bucket, corpus, tok, tmp_path):
     manifest = json.loads(as_path(f"{bucket}/ids/manifest.json").read())
     assert manifest["documents"] == 180
     assert len(as_path(f"{bucket}/ids/tokens-00000.bin").read()) == 2 * manifest["tokens"]
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="the CronJob is for Spark 4")
+def test_the_cronjobs_command_exits_with_the_status_of_a_refusal(corpus, tmp_path):
+    """On a local master. It also shows that a session starts even when nothing is trained."""
+    job = yaml.safe_load((ROOT / "conf/rebuild-cronjob.yaml").read_text())
+    (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    (tmp_path / "a.toml").write_text("vocab_size = 200000")
+    with pytest.raises(cnfmce.CnfmceError, match="refused"):
+        cnfmce.rebuild(corpus, tmp_path / "store", corpus, config=tmp_path / "a.toml", spark=False)
+    command = "\n".join(container["command"])
+    for theirs, ours in {
+        "/opt/spark/bin": SPARK_BIN,
+        "k8s://https://kubernetes.default.svc:443": "local[1]",
+        "/opt/cnfmce/conf/cluster.toml": tmp_path / "a.toml",
+        "/opt/cnfmce": ROOT,
+        "$(POD_IP)": "127.0.0.1",
+        "s3://my-bucket": tmp_path,
+    }.items():
+        command = command.replace(theirs, str(ours))
+    arguments = [*command.split("\n"), corpus, "--heldout", corpus]
+    environment = {"SPARK_HOME": str(SPARK_BIN.parent), "PYSPARK_PYTHON": sys.executable}
+    with running(arguments, tmp_path / "log", **environment) as driver:
+        assert driver.wait(200) == 3, (tmp_path / "log").read_text()
+    assert "SparkContext" in (tmp_path / "log").read_text()

@@ -8,6 +8,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from manual import run_examples
 from support import contents_of, die_once, prose, write_jsonl
 
 import cnfmce
@@ -147,3 +148,9 @@ def test_shards_are_those_of_threads_even_if_a_task_is_killed(
     cnfmce.tokenize(tok, corpus, tmp_path / "spark", **options)
     assert (tmp_path / "died").exists()
     assert contents_of(tmp_path / "spark") == contents_of(tmp_path / "threads")
+
+
+@pytest.mark.parametrize("page", ["docs/reference/python.md", "docs/reference/shards.md"])
+def test_the_examples_that_need_spark(spark, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples(page, tmp_path, spark) > 1
