@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import BYTES
 from support import prose, tokens_of
-from tokenizers import AddedToken
+from tokenizers import AddedToken, Encoding
 from tokenizers.decoders import DecodeStream
 from transformers import AutoTokenizer
 
@@ -28,7 +28,9 @@ calls = st.fixed_dictionaries(
         "pad_to_multiple_of": st.sampled_from([None, 4]),
     }
 )
-truncations = st.sampled_from([{}, {"truncation": True}, {"truncation": True, "stride": 1}])
+truncations = st.sampled_from(
+    [{}, {"truncation": True}, {"truncation": True, "stride": 1, "return_overflowing_tokens": True}]
+)
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +57,9 @@ def everything_in(batch):
     st.sampled_from(["single", "pair", "words"]),
     calls,
     truncations,
+    st.sampled_from(["left", "right"]),
 )
-def test_every_field_equals_the_stock_class_s(twins, pairs, shape, call, truncation):
+def test_every_field_equals_the_stock_class_s(twins, pairs, shape, call, truncation, side):
     firsts, seconds = map(list, zip(*pairs, strict=True))
     given = {
         "single": {"text": firsts},
@@ -64,9 +67,14 @@ def test_every_field_equals_the_stock_class_s(twins, pairs, shape, call, truncat
         "words": {"text": list(map(list, pairs)), "is_split_into_words": True},
     }[shape]
     if truncation or call["padding"] == "max_length":
-        call = {**call, **truncation, "max_length": 12, "return_overflowing_tokens": True}
-    stock, fast = (everything_in(tokenizer(**given, **call)) for tokenizer in twins)
-    assert fast == stock
+        call = {**call, **truncation, "max_length": 12}
+    found = []
+    for tokenizer in twins:
+        tokenizer.truncation_side = side
+        batch = tokenizer(**given, **call)
+        tokenizer("another call changes the settings", truncation=True, max_length=5)
+        found.append(everything_in(batch))
+    assert found[1] == found[0]
 
 
 @pytest.fixture(scope="module")
@@ -94,11 +102,18 @@ def test_the_cuts_are_ours_by_every_door(fast):
     assert fast.is_fast
     assert fast.tokenize(" of them") == ["Ġof", "Ġthem"]
     assert fast(" of them", return_offsets_mapping=True)["offset_mapping"] == [(0, 3), (3, 8)]
+    assert pickle.loads(pickle.dumps(fast([" of them"]))).char_to_token(0, 4) == 1
     backend = fast.backend_tokenizer
+    assert type(backend.encode("a")) is Encoding
     assert backend.encode(" of them").ids == backend.encode_batch_fast([" of them"])[0].ids
     assert asyncio.run(backend.async_encode(" of them")).ids == [257, 258]
     with pytest.raises(TypeError, match="must be a str"):
         backend.encode(1)
+
+
+def test_truncation_that_cannot_work_is_refused(fast):
+    with pytest.raises(Exception, match="Second sequence not provided"):
+        fast("abc", truncation="only_second", max_length=2)
 
 
 def test_start_and_end_tokens_are_kept(folder, tmp_path):
