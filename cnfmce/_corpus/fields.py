@@ -18,7 +18,7 @@ _MOST_LISTED, _LONGEST_LISTED = 30, 60
 class Field(NamedTuple):
     """What a field holds or, if it is a list, what its items hold."""
 
-    kind: str  # "string", "binary", "null", "struct", or the name of a type that is no text
+    kind: str  # "string", "binary", "null", "struct", "map", or the name of a type that is no text
     is_list: bool = False
 
 
@@ -27,6 +27,9 @@ Fields: TypeAlias = Mapping[FieldPath, Field]
 
 class NotTextError(Exception):
     """A record holds something else where its text should be."""
+
+    def __init__(self, reason: str = "the text is not a string") -> None:
+        self.reason = reason
 
 
 def named_field(names: Collection[str], *wanted: str) -> str | None:
@@ -107,7 +110,7 @@ def check_holds_text(where: object, fields: Fields, path: FieldPath) -> None:
     while words := named_field(_names_in(fields, path), *_WORDS_OF_A_TURN):
         path = (*path, words)
     kind = fields[path].kind
-    if kind not in ("string", "binary", "null"):
+    if kind not in ("string", "binary", "null", "map"):
         held = "nested fields" if kind == "struct" else kind
         raise _refusal(where, f"holds {held}, not strings, in {'.'.join(path)!r}", fields)
 
@@ -152,7 +155,9 @@ def document_of(record: Any, paths: Sequence[FieldPath]) -> bytes:
 def _texts(value: Any, paths: Sequence[FieldPath]) -> Iterator[str | bytes]:
     """Paths that pass through one list are followed item by item, to keep a dialogue's order."""
     has_arrived = not paths[0]
-    if isinstance(value, list):
+    if isinstance(value, list) and value and isinstance(value[0], tuple):  # Arrow's map
+        yield from _texts(dict(value), paths)
+    elif isinstance(value, list):
         for item in value:
             yield from _texts(item, paths)
     elif isinstance(value, dict) and has_arrived:

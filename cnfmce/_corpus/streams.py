@@ -64,9 +64,12 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
     except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid, _ZstdError) as error:
         if "too much memory" in str(error):
             raise _window_too_long(file) from None
-        is_system = (isinstance(error, OSError) and error.errno) or "AWS Error" in str(error)
-        fault = "cannot be read" if is_system else "is truncated or damaged"
-        raise InputError(f"{file.path} {fault}: {error}") from None
+        if isinstance(error, FileNotFoundError | PermissionError) or "ACCESS_DENIED" in str(error):
+            raise InputError(f"{file.path} cannot be read: {error}") from None
+        if getattr(error, "errno", None) or "AWS Error" in str(error):
+            # No fault of the input: Spark may try the task again, and finished work is kept.
+            raise OSError(f"{file.path} cannot be read: {error}") from None
+        raise InputError(f"{file.path} is truncated or damaged: {error}") from None
 
 
 def _window_too_long(file: CorpusFile) -> InputError:

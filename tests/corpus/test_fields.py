@@ -164,3 +164,17 @@ def test_a_dataframe_with_nested_text_is_refused_with_the_way_out(wanted):
     with pytest.raises(InputError, match="array_join"):
         text_field("the DataFrame", types, ["id"], wanted)
     assert text_field("the DataFrame", types, ["id"], ["ID"]) == "id"
+
+
+def test_turns_that_spark_saved_as_maps(dump, refusal):
+    turns = [[[("role", "user"), ("content", text)] for text in texts] for texts in TALKS]
+    kind = pa.list_(pa.map_(pa.string(), pa.string()))
+    files = {
+        "a.parquet": parquet_bytes(pa.table({"id": ["a", "b"], "talk": pa.array(turns, kind)}))
+    }
+    assert "'id', 'talk'" in refusal(files)
+    assert dump(files, *columns("talk")) == JOINED
+    other = pa.table({"talk": pa.array([[[("said", "elsewhere")]]], kind)})
+    assert "row 1: the text is not" in refusal(
+        {"a.parquet": parquet_bytes(other)}, *columns("talk")
+    )

@@ -79,14 +79,25 @@ def test_splits_fetch_little_of_one_another(server, root, name):
     assert sum(request.body_bytes for request in server.requests) <= 1.3 * len(data)
 
 
-def test_throttled_and_dropped_requests_are_retried(server, root):
-    texts = prose(500)
+@pytest.mark.parametrize("texts", [prose(500), ["shorter than a refusal"]], ids=["long", "short"])
+def test_throttled_and_dropped_requests_are_retried(server, root, texts):
     server.put(f"{root}/a.jsonl.gz", gzip.compress(json_lines(texts)))
     server.faults = ["throttle", "drop", None]
     plan = plan_corpus([Source("a", (root,))], cut=True)
     server.faults = ["drop", "throttle", "throttle", "drop"]
     assert texts_of(plan) == texts
     assert server.faults == []
+
+
+def test_a_store_that_stays_down_is_no_fault_of_the_input(server, root, monkeypatch):
+    """`tokenize` would throw away its finished shards for an InputError."""
+    monkeypatch.setattr("cnfmce._base.files.remote._S3_ATTEMPTS", 1)  # for this new bucket
+    server.put(f"{root}/a.jsonl", json_lines(["a"]))
+    plan = planned(root)
+    server.faults = ["throttle"] * 2
+    with pytest.raises(OSError, match=r"a\.jsonl cannot be read"):
+        texts_of(plan)
+    assert texts_of(plan) == ["a"]
 
 
 @pytest.mark.parametrize("is_probed", [True, False])

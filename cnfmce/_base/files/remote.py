@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -14,6 +15,7 @@ from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, NANOSECONDS, Entry, St
 
 URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
 _S3_ATTEMPTS = 9  # the waits between them double, and come to about 13 seconds
+_FIRST_WAIT_SECONDS = 0.025
 _REQUESTS_AT_ONCE = 32
 _HDFS_NEEDS = (
     "hdfs:// needs a Hadoop client on the driver and on every executor: set JAVA_HOME, HADOOP_HOME "
@@ -62,7 +64,7 @@ class RemotePath(StoragePath):
     def open(self, request_bytes: int = LARGE_REQUEST_BYTES) -> io.BufferedReader:
         """Without a buffer, each read would be a request."""
         filesystem, path = self._resolve()
-        return io.BufferedReader(filesystem.open_input_file(path), request_bytes)
+        return io.BufferedReader(_RemoteFile(filesystem.open_input_file(path)), request_bytes)
 
     def is_unchanged(self, size: int, stamp: str, etag: str, *, same_machine: bool) -> bool:
         if not etag:
@@ -91,6 +93,41 @@ class RemotePath(StoragePath):
             (filesystem.delete_dir if entry.is_folder else filesystem.delete_file)(path)
 
 
+class _RemoteFile(io.RawIOBase):
+    """Arrow retries a read, unless S3's refusal is longer than the bytes that were asked for."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self.etag: str = file.metadata().get("ETag", b"").decode()
+
+    def readinto(self, buffer: Any) -> int:
+        for attempt in range(_S3_ATTEMPTS):
+            try:
+                return int(self._file.readinto(buffer))
+            except OSError as error:
+                if "Failed to flush response stream" not in str(error):
+                    raise
+                time.sleep(_FIRST_WAIT_SECONDS * 2**attempt)
+        return int(self._file.readinto(buffer))
+
+    def readall(self) -> bytes:
+        buffer = bytearray(self._file.size() - self._file.tell())
+        return bytes(buffer[: self.readinto(buffer)])
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
 def s3_endpoint_and_region() -> tuple[str | None, str | None]:
     return (
         os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
@@ -100,8 +137,7 @@ def s3_endpoint_and_region() -> tuple[str | None, str | None]:
 
 def etag_of(file: io.BufferedReader) -> str:
     """What an object store calls this version of an open file, or nothing."""
-    metadata = file.raw.metadata() if hasattr(file.raw, "metadata") else {}
-    return str(metadata.get("ETag", b"").decode())
+    return file.raw.etag if isinstance(file.raw, _RemoteFile) else ""
 
 
 def map_requests(

@@ -104,7 +104,7 @@ def texts_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Itera
         try:
             yield document_of(record, _paths_in(record, file))
         except NotTextError as error:
-            stats.reject(where, str(error) or "the text is not a string")
+            stats.reject(where, error.reason)
         except RecursionError:
             raise too_deep(where) from None
 

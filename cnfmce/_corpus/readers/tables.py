@@ -8,10 +8,19 @@ import pyarrow as pa
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.fields import Field, FieldPath, check_holds_text, choose_fields, document_of
+from cnfmce._corpus.fields import (
+    Field,
+    FieldPath,
+    NotTextError,
+    check_holds_text,
+    choose_fields,
+    document_of,
+)
 from cnfmce._corpus.groups import group_column_among, group_of, in_groups
 from cnfmce._corpus.model import CorpusFile
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
+
+_SHORT_BYTES = 1 << 16  # Python checks less than this sooner than Arrow is called
 
 
 def text_columns(where: object, schema: Any, wanted: Sequence[str] | None) -> tuple[FieldPath, ...]:
@@ -27,14 +36,20 @@ def text_columns(where: object, schema: Any, wanted: Sequence[str] | None) -> tu
 def _fields_of(columns: Iterable[Any], parent: FieldPath) -> Iterator[tuple[FieldPath, Field]]:
     for column in columns:
         path, values = (*parent, column.name), column.type
-        while hasattr(values, "value_type"):  # a list of any sort, or a dictionary
+        while pa.types.is_dictionary(values) or _is_list(values):
             values = values.value_type
         kind = str(values).removeprefix("large_").removesuffix("_view")
+        if pa.types.is_map(values) and "string" in str(values.key_type):
+            kind = "map"
         if pa.types.is_struct(values):
             kind = "struct"
             yield from _fields_of(values, path)
         is_list = pa.types.is_nested(column.type) and not pa.types.is_struct(column.type)
         yield path, Field(kind, is_list)
+
+
+def _is_list(kind: Any) -> bool:
+    return pa.types.is_nested(kind) and hasattr(kind, "value_type") and not pa.types.is_map(kind)
 
 
 def names_of(paths: Sequence[FieldPath]) -> list[str]:
@@ -70,17 +85,28 @@ def documents_of(
     column = batch[paths[0][0]]
     if len(paths) == 1 and not pa.types.is_nested(column.type):
         return valid_strings(column, stats, where, first_row)
-    documents = _joined(batch.select(names_of(paths)), paths)
-    return valid_strings(pa.array(documents, pa.large_binary()), stats, where, first_row)
+    documents = []
+    for row, record in enumerate(_records(batch.select(names_of(paths))), first_row + 1):
+        try:
+            if record is None:
+                raise NotTextError(INVALID_UTF8)
+            document = document_of(record, paths)
+            if not is_utf8(document):  # from a column of bytes
+                raise NotTextError(INVALID_UTF8)
+            documents.append(document)
+        except NotTextError as error:
+            stats.reject(f"{where}, row {row}", error.reason)
+    return Strings.of(documents)
 
 
-def _joined(batch: Any, paths: Sequence[FieldPath]) -> list[bytes]:
+def _records(batch: Any) -> list[Any]:
+    """The rows, with None for each that holds an invalid string."""
     try:
-        return [document_of(row, paths) for row in batch.to_pylist()]
-    except UnicodeDecodeError as error:  # Arrow converts all rows or none
+        return list(batch.to_pylist())
+    except UnicodeDecodeError:  # Arrow converts all rows or none
         if len(batch) == 1:
-            return [error.object]  # which `valid_strings` rejects
-        return [_joined(batch.slice(row, 1), paths)[0] for row in range(len(batch))]
+            return [None]
+        return [_records(batch.slice(row, 1))[0] for row in range(len(batch))]
 
 
 def valid_strings(column: Any, stats: ReadStatistics, where: object, first_row: int) -> Strings:
@@ -102,9 +128,12 @@ def valid_strings(column: Any, stats: ReadStatistics, where: object, first_row: 
 
 def is_utf8(data: Any) -> bool:
     """Of bytes, or of all the values in an Arrow array of large binaries."""
-    array = Strings.of([data]).to_arrow() if isinstance(data, bytes) else data
     try:
-        array.view(pa.large_string()).validate(full=True)
-    except pa.ArrowInvalid:
+        if isinstance(data, bytes) and len(data) < _SHORT_BYTES:
+            data.decode()
+        else:
+            array = Strings.of([data]).to_arrow() if isinstance(data, bytes) else data
+            array.view(pa.large_string()).validate(full=True)
+    except (UnicodeDecodeError, pa.ArrowInvalid):
         return False
     return True
