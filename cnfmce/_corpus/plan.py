@@ -89,7 +89,9 @@ class Plan:
     def check_start(self) -> None:
         """Find what can be found wrong cheaply: all of a small local corpus, or an empty source."""
         is_small = self.text_bytes <= _READ_BEFORE_STARTING and all(
-            isinstance(file.path, LocalPath) for files in self.files for file in files
+            file.is_probed and isinstance(file.path, LocalPath)
+            for files in self.files
+            for file in files
         )
         for number, source in enumerate(self.sources):
             source_stats = self.new_statistics()
