@@ -1,9 +1,9 @@
-"""Time, memory and shuffle for a tenth of the English corpus, all of it, and ten times as much."""
+"""Time, memory and shuffle for a tenth of the English corpus, all of it, and copies of it up to 5 GB."""
 
 import json
 import random
-import re
 import tempfile
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from common import CNFMCE, Run, documents, parser, print_table, run_measured
 
 SIZE = 250_000
+COPIES = 27
 
 
 def write_corpus(folder: Path, texts: list[str], copies: int) -> Path:
@@ -31,7 +32,7 @@ def write_corpus(folder: Path, texts: list[str], copies: int) -> Path:
 
 
 def train(corpus: Path, *options: object, size: int = SIZE) -> tuple[Run, dict[str, Any]]:
-    """Spark's event log gives the bytes that it really shuffled."""
+    """Spark's event log gives the times of its stages."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "events").mkdir()
@@ -44,10 +45,9 @@ def train(corpus: Path, *options: object, size: int = SIZE) -> tuple[Run, dict[s
         run = run_measured([*CNFMCE, "train", corpus, "--vocab-size", size, *output, *options])
         manifest = json.loads((scratch / "out/manifest.json").read_text())
         events = b"".join(f.read_bytes() for f in (scratch / "events").rglob("*") if f.is_file())
-    written = sum(map(int, re.findall(rb'"Shuffle Bytes Written":(\d+)', events)))
     size = manifest["sources"][0]["bytes"]
     counting = sum(entry["seconds"] for entry in manifest["rounds"])
-    found = {"bytes": size, "shuffle": written / size, "counting": counting}
+    found = {"bytes": size, "counting": counting}
     return run, found | {"reading": reading_seconds(events), **manifest}
 
 
@@ -59,11 +59,13 @@ def reading_seconds(events: bytes) -> float:
     return sum(stage["Completion Time"] - stage["Submission Time"] for stage in first) / 1000
 
 
-def growth_row(corpus: Path) -> list[object]:
-    run, found = train(corpus)
+def growth_row(corpus: Path, engine: str) -> list[object]:
+    run, found = train(corpus, *(["--no-spark"] if engine == "threads" else []))
     seconds = (run.seconds, found["counting"], found["usage_seconds"])
-    peaks = (run.peak_mb[kind] for kind in ("driver", "worker", "JVM"))
-    return [round(found["bytes"] / 1e6), *map(round, seconds), f"{found['shuffle']:.2f}", *peaks]
+    shuffle = f"{found['shuffled_bytes'] / found['bytes']:.2f}"
+    peaks = (run.peak_mb[kind] or "" for kind in ("driver", "worker", "JVM"))
+    megabytes, fingerprint = round(found["bytes"] / 1e6), found["fingerprint"][:8]
+    return [megabytes, engine, *map(round, seconds), shuffle, *peaks, fingerprint]
 
 
 def executor_row(corpus: Path, count: int) -> list[object]:
@@ -87,10 +89,11 @@ if __name__ == "__main__":
     work.mkdir(parents=True, exist_ok=True)
     if given.table == "growth":
         small = write_corpus(work / "tenth", documents(english, 0.1), 1)
-        large = write_corpus(work / "tenfold", documents(english), 10)
-        headings = ["text MB", "seconds", "counting", "usage", "shuffle per byte"]
-        headings += ["driver MB", "worker MB", "JVM MB"]
-        print_table(headings, map(growth_row, [small, english, large]))
+        large = write_corpus(work / "copies", documents(english), COPIES)
+        headings = ["text MB", "engine", "seconds", "counting", "usage", "shuffle per byte"]
+        headings += ["driver MB", "worker MB", "JVM MB", "fingerprint"]
+        cases = product([small, english, large], ["Spark", "threads"])
+        print_table(headings, starmap(growth_row, cases))
     elif given.table == "executors":
         rows = (executor_row(english, count) for count in (1, 2))
         print_table(["executors", "stages that read the corpus, s", "whole job, s"], rows)

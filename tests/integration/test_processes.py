@@ -189,7 +189,7 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
     homes = {"SPARK_HOME": str(SPARK_BIN.parent), "SPARK_CONF_DIR": str(tmp_path)}
     with running(command, log, **homes) as driver:
         wait_for_line("round 1 done", log, driver)
-        (executor,) = workers[0].children()
+        (executor,) = [child for child in workers[0].children() if child.name() == "java"]
         executor.kill()
         assert driver.wait(300) == 0, log.read_text()
     assert "Lost executor" in log.read_text()
