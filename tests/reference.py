@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate, combinations
-from math import isqrt
+from math import inf, isqrt
 from pathlib import Path
 
 import cnfmce
@@ -171,3 +171,43 @@ def savings(documents, raw, size, min_documents=1, most_phrases=None):
     shrink(set(alive), size)
     weight = weights()
     return [raw[token] for token in sorted(alive, key=lambda t: (-weight[t], t))]
+
+
+def matches(data, tokens, cost="boundary"):
+    """The start and stop of each occurrence of a token that the cost allows."""
+    cut = units(data)
+    edges = {0, *accumulate(map(len, cut))}
+    unit_at = [index for index, unit in enumerate(cut) for _ in unit]
+    return {
+        (start, stop)
+        for start, stop in combinations(range(len(data) + 1), 2)
+        if data[start:stop] in tokens
+        if cost == "portable" or unit_at[stop - 1] - unit_at[start] < 2 or {start, stop} <= edges
+    }
+
+
+def fewest_tokens(spans, start, stop):
+    """From one position to another, using only the spans."""
+    fewest = {start: 0}
+    for first, last in sorted(spans):
+        if first in fewest:
+            fewest[last] = min(fewest.get(last, inf), fewest[first] + 1)
+    return fewest.get(stop, inf)
+
+
+def worths(data, members, others, cost="boundary"):
+    """The tokens that each of `others` would save in a text, and that each member saves.
+
+    Each occurrence is judged alone. Of those of a new token that overlap, the last one counts.
+    """
+    spans, size = matches(data, members, cost), len(data)
+    best, saved, counted_from = fewest_tokens(spans, 0, size), Counter(), {}
+    for start, stop in spans:
+        if stop - start > 1:
+            saved[data[start:stop]] += fewest_tokens(spans - {(start, stop)}, 0, size) - best
+    for start, stop in sorted(matches(data, others, cost), reverse=True):
+        token, gain = data[start:stop], best - fewest_tokens(spans | {(start, stop)}, 0, size)
+        if gain and stop <= counted_from.get(token, size):
+            saved[token] += gain
+            counted_from[token] = start
+    return saved

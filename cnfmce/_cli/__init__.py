@@ -18,6 +18,7 @@ from cnfmce._cli import (
     encode,
     evaluate,
     export,
+    refilter,
     review,
     scan,
     store,
@@ -37,6 +38,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     train.train,
+    refilter.refilter,
     encode.encode,
     encode.decode,
     scan.scan,

@@ -22,7 +22,7 @@ from cnfmce._training.checkpoints import clear_checkpoints
 from cnfmce._training.job import build_key, train_on_files
 from cnfmce._training.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
-from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
+from cnfmce._vocabulary.folder import Provenance, load_provenance, load_usage, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import Vocabulary
 
@@ -137,7 +137,9 @@ class Rebuild:
             vocabulary = load_vocabulary(self.store.refused)
             provenance = load_provenance(self.store.refused, vocabulary)
             if provenance.manifest.get("build_key") == key:
-                return vocabulary, provenance
+                usage = load_usage(self.store.refused, provenance.manifest)
+                if usage is not None or not self.settings.resources.keep_usage:
+                    return vocabulary, replace(provenance, usage=usage)
         resources, rounds = self.settings.resources, self.store.rounds
         vocabulary, provenance = train_on_files(engine, plan, spec, resources, rounds)
         return vocabulary, provenance.with_manifest(build_key=key)

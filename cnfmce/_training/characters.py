@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cnfmce._base.errors import InputError
+from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
@@ -28,11 +29,12 @@ _CODE_POINTS = 0x110000
 
 
 def count_characters(
-    corpus: Corpus, spec: VocabularySpec, checkpoints: Checkpoints
+    corpus: Corpus, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> CharacterCounts:
     """One quick pass, if a setting needs it. It also finds a corpus of too few documents early."""
     recipe = spec.recipe
-    if not (recipe.character_coverage or recipe.split_digits or recipe.min_documents > 1):
+    is_needed = recipe.character_coverage or recipe.split_digits or recipe.min_documents > 1
+    if not is_needed and not resources.keep_usage:
         return NOT_COUNTED
     if saved := checkpoints.load("characters", corpus):
         (counts,), _ = saved

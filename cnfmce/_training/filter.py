@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from math import floor
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._training.pruner import Pruner
 from cnfmce._training.ranking import highest
 from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.small_alphabets import mend
 from cnfmce._training.spec import VocabularySpec, exactly
 from cnfmce._training.usage import Usage
 
@@ -25,7 +27,9 @@ class Choice(NamedTuple):
     uses: Integers
     documents: Integers
     weights: Integers
+    pools: Sequence[Integers]  # what may be exchanged for what: see `pools_of`
     seconds: float = 0.0
+    refine_seconds: float = 0.0
 
 
 def filter_tokens(
@@ -47,10 +51,11 @@ def by_usage(
         pruner = Pruner(raw, uses)
         pruner.drop(alive[~is_eligible[alive]])
         alive, uses, documents = pruner.alive, pruner.weights(), pruner.redistributed(documents)
+    pools = pools_of(spec, raw, alive)
     if (room := phrase_room(spec, raw, alive)) is not None:
         phrases = alive[raw.is_phrase[alive]]
         alive = np.setdiff1d(alive, phrases[~highest(uses[phrases], room)])
-    return Choice(alive[highest(uses[alive], spec.room)], uses, documents, uses)
+    return Choice(alive[highest(uses[alive], spec.room)], uses, documents, uses, pools)
 
 
 def by_savings(
@@ -58,17 +63,30 @@ def by_savings(
 ) -> Choice:
     """Drop, in steps, the tokens that save the least."""
     pruner = Pruner(raw, usage.shared_weights)
+    pools = pools_of(spec, raw, raw.candidates[is_eligible[raw.candidates]])
     if usage.has_enough_documents:
         # The rest can never gain weight, and could only fill spare room with one page's text.
         is_eligible = is_eligible & pruner.inside_weighted_tokens()
     pruner.drop(pruner.alive[~is_eligible[pruner.alive]])
+    shared_pools = [pool[is_eligible[pool]] for pool in pools]
     if (room := phrase_room(spec, raw, pruner.alive)) is not None:
         # Phrases go first, so that each piece is judged with the weight that they leave it.
         pruner.shrink(pruner.alive[raw.is_phrase[pruner.alive]], room)
     pruner.shrink(pruner.alive, spec.room)
     weights = pruner.weights()
+    if (better := mend(raw, usage, raw.mask_of(pruner.alive), weights, shared_pools)) is not None:
+        pruner = Pruner(raw, usage.shared_weights)
+        pruner.drop(np.flatnonzero(~better))
+        weights = pruner.weights()
     uses, documents = pruner.redistributed(usage.uses), pruner.redistributed(usage.documents)
-    return Choice(pruner.alive, uses, documents, weights)
+    return Choice(pruner.alive, uses, documents, weights, pools)
+
+
+def pools_of(spec: VocabularySpec, raw: RawVocabulary, eligible: Integers) -> list[Integers]:
+    """Where phrases are limited, a phrase can only take the place of a phrase."""
+    if spec.recipe.max_phrase_share == 1:
+        return [eligible]
+    return [eligible[raw.is_phrase[eligible]], eligible[~raw.is_phrase[eligible]]]
 
 
 def phrase_room(spec: VocabularySpec, raw: RawVocabulary, alive: Integers) -> int | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow
 
+from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Resources
 from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan
@@ -16,6 +17,7 @@ from cnfmce._training.filter import Choice
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.usage import Usage
+from cnfmce._vocabulary.model import Vocabulary
 
 
 def describe_training(
@@ -28,7 +30,7 @@ def describe_training(
     choice: Choice,
 ) -> dict[str, Any]:
     return {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": _now(),
         "shuffled_bytes": corpus.shuffled_bytes,
         "versions": {
             "cnfmce": __version__,
@@ -42,6 +44,7 @@ def describe_training(
         "raw_tokens": len(raw.tokens),
         "usage_seconds": usage.seconds,
         "filter_seconds": choice.seconds,
+        "refine_seconds": choice.refine_seconds,
         "sources": [
             asdict(source) | stats.to_json()
             for source, stats in zip(corpus.sources, corpus.source_stats, strict=True)
@@ -68,3 +71,13 @@ def describe_files(plan: Plan) -> list[list[dict[str, Any]]]:
         [{"path": file.path.location, "format": file.format, "size": file.size} for file in files]
         for files in plan.files
     ]
+
+
+def describe_refiltering(folder: StoragePath, old: Vocabulary, seconds: float) -> dict[str, Any]:
+    """What changes in the manifest. The rest still describes the training that read the corpus."""
+    origin = {"path": folder.location, "fingerprint": old.fingerprint, "vocab_size": len(old)}
+    return {"created": _now(), "refiltered_from": origin, "refilter_seconds": round(seconds, 2)}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

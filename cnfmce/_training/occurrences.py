@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
@@ -21,10 +22,14 @@ from cnfmce._training.sums import sum_counters
 
 
 def count_occurrences(
-    corpus: Corpus, spec: VocabularySpec, raw: RawVocabulary, checkpoints: Checkpoints
+    corpus: Corpus,
+    spec: VocabularySpec,
+    raw: RawVocabulary,
+    resources: Resources,
+    checkpoints: Checkpoints,
 ) -> Integers | None:
     """One pass, if a setting needs it."""
-    if spec.recipe.min_documents == 1:
+    if spec.recipe.min_documents == 1 and not resources.keep_usage:
         return None
     if saved := checkpoints.load("occurrences", corpus):
         (totals,), _ = saved

@@ -1,5 +1,6 @@
-"""Choosing the highest of many scores without sorting them."""
+"""Choosing the highest of many scores without sorting them, and choosing at random."""
 
+import hashlib
 from collections.abc import Callable
 
 import numpy as np
@@ -19,3 +20,10 @@ def highest(
     tied = order_ties(np.flatnonzero(scores == last))
     chosen[tied[: count - np.count_nonzero(chosen)]] = True
     return chosen
+
+
+def random_numbers(count: int, seed: int) -> Integers:
+    """Numbers of 63 bits. NumPy's generators may change theirs from one release to the next."""
+    stream = hashlib.shake_128(str(seed).encode()).digest(8 * count)
+    numbers: Integers = np.frombuffer(stream, "<i8") & np.iinfo(np.int64).max
+    return numbers

@@ -1,6 +1,6 @@
 """The raw vocabulary: every token that the filter may choose from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,16 @@ class RawVocabulary:
     @property
     def candidates(self) -> Integers:
         return np.arange(self.first_candidate, len(self.tokens))
+
+    def mask_of(self, kept: Integers) -> NDArray[np.bool_]:
+        """By raw id, whether it is in the vocabulary that keeps these candidates."""
+        is_member = np.arange(len(self.tokens)) < self.first_candidate
+        is_member[kept] = True
+        return is_member
+
+    def only(self, members: NDArray[np.bool_]) -> "RawVocabulary":
+        """Without the other candidates."""
+        return replace(self, tokens=self.tokens.take(members), counts=self.counts[members])
 
 
 def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabulary:

@@ -10,7 +10,9 @@ from cnfmce._training.final_vocabulary import make_final_vocabulary
 from cnfmce._training.manifest import describe_training
 from cnfmce._training.occurrences import count_occurrences, eligible_tokens
 from cnfmce._training.raw_vocabulary import make_raw_vocabulary
+from cnfmce._training.refinement import refine_choice
 from cnfmce._training.spec import VocabularySpec
+from cnfmce._training.stored_usage import keep_usage
 from cnfmce._training.usage import measure_usage
 from cnfmce._vocabulary.folder import Provenance
 from cnfmce._vocabulary.model import Vocabulary
@@ -19,13 +21,15 @@ from cnfmce._vocabulary.model import Vocabulary
 def train_vocabulary(
     corpus: Corpus, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> tuple[Vocabulary, Provenance]:
-    characters = count_characters(corpus, spec, checkpoints)
+    characters = count_characters(corpus, spec, resources, checkpoints)
     spec = cover_characters(spec, characters)
     candidates, rounds = count_candidates(corpus, spec, resources, checkpoints)
     raw = make_raw_vocabulary(spec, candidates)
     usage = measure_usage(corpus, raw, checkpoints)
-    occurrences = count_occurrences(corpus, spec, raw, checkpoints)
+    occurrences = count_occurrences(corpus, spec, raw, resources, checkpoints)
     choice = filter_tokens(spec, raw, usage, eligible_tokens(spec, raw, occurrences))
+    choice = refine_choice(corpus, spec, raw, usage, choice, checkpoints)
     vocabulary, figures = make_final_vocabulary(spec, raw, choice)
     manifest = describe_training(corpus, spec, resources, rounds, raw, usage, choice)
-    return vocabulary, Provenance(manifest, figures)
+    kept = keep_usage(resources, raw, usage, occurrences, characters)
+    return vocabulary, Provenance(manifest, figures, kept)

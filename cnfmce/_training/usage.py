@@ -50,16 +50,21 @@ def measure_usage(corpus: Corpus, raw: RawVocabulary, checkpoints: Checkpoints) 
         log.info("resuming after the usage pass")
         (totals,), seconds = saved
     else:
-        size, tables = len(raw.tokens), corpus.engine.share_tables(raw.tables)
         started = time.monotonic()
-        count = partial(_count_uses, tables, raw.rules, size)
-        title = "encoding with the raw vocabulary"
-        totals = sum_counters(corpus, title, count, _COLUMNS * size, np.uint64)
+        totals = sum_usage(corpus, "encoding with the raw vocabulary", raw)
         seconds = round(time.monotonic() - started, 2)
         checkpoints.save("usage", corpus, [totals], seconds)
-    uses, damped_uses, documents = totals.view(np.int64).reshape(_COLUMNS, -1)
+    uses, damped_uses, documents = totals
     corpus_documents = sum(stats.parts for stats in corpus.source_stats)
     return Usage(uses, damped_uses, documents, corpus_documents, seconds)
+
+
+def sum_usage(corpus: Corpus, title: str, raw: RawVocabulary) -> Integers:
+    """One pass. The rows are uses, damped uses and documents."""
+    size = len(raw.tokens)
+    count = partial(_count_uses, corpus.engine.share_tables(raw.tables), raw.rules, size)
+    totals = sum_counters(corpus, title, count, _COLUMNS * size, np.uint64)
+    return totals.view(np.int64).reshape(_COLUMNS, -1)
 
 
 def _count_uses(

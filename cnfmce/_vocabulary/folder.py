@@ -1,5 +1,6 @@
 """The vocabulary folder: the file for machines, a listing for people, and a manifest."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +18,8 @@ from cnfmce._vocabulary.model import Kind, Vocabulary
 VOCABULARY_FILE = "vocabulary.cnfmce"
 LISTING_FILE = "tokens.tsv"
 MANIFEST_FILE = "manifest.json"
-POINTER_FILE = "current.json"  # a version store has this in place of the three above
+USAGE_FILE = "usage.parquet"  # only if the training kept it
+POINTER_FILE = "current.json"  # a version store has this in place of the files above
 FIGURES = ("count", "uses", "documents", "weight")
 
 
@@ -27,6 +29,7 @@ class Provenance:
 
     manifest: Mapping[str, Any] = field(default_factory=dict)
     figures: Integers | None = None  # a row for each id, a column for each of FIGURES
+    usage: bytes | None = field(default=None, repr=False)  # the content of USAGE_FILE
 
     def with_manifest(self, **entries: Any) -> "Provenance":
         return replace(self, manifest={**self.manifest, **entries})
@@ -43,7 +46,8 @@ def check_writable(folder: StoragePath, *, overwrite: bool) -> None:
         raise InputError(f"{folder} already holds a vocabulary: use --overwrite to replace it")
     # An upload that was cut short leaves the listing, which is written first, and no vocabulary.
     visible = {name for name in names if not name.startswith(".")}
-    if visible not in (set(), {LISTING_FILE}, {LISTING_FILE, MANIFEST_FILE}):
+    is_cut_short = LISTING_FILE in visible and visible <= {LISTING_FILE, USAGE_FILE, MANIFEST_FILE}
+    if visible and not is_cut_short:
         raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
 
 
@@ -57,21 +61,44 @@ def save_folder(
         "vocab_size": len(vocabulary),
         "saved_by": f"cnfmce {__version__}",
     }
-    folder.write_files(
-        {
-            LISTING_FILE: _listing(vocabulary, provenance.figures),
-            MANIFEST_FILE: json_bytes({**manifest, **provenance.manifest, **manifest}),
-            VOCABULARY_FILE: dump_vocabulary(vocabulary),
-        }
-    )
+    files = {LISTING_FILE: _listing(vocabulary, provenance.figures)}
+    if provenance.usage is not None:
+        files[USAGE_FILE] = provenance.usage
+        manifest["usage_sha256"] = hashlib.sha256(provenance.usage).hexdigest()
+    files[MANIFEST_FILE] = json_bytes({**manifest, **provenance.manifest, **manifest})
+    files[VOCABULARY_FILE] = dump_vocabulary(vocabulary)
+    has_old_usage = overwrite and USAGE_FILE not in files and _has_own_usage(folder)
+    folder.write_files(files)
+    if has_old_usage:
+        (folder / USAGE_FILE).remove()
+
+
+def _has_own_usage(folder: StoragePath) -> bool:
+    """A file of that name which the manifest does not mention is the user's."""
+    manifest = folder / MANIFEST_FILE
+    return manifest.exists() and b'"usage_sha256"' in manifest.read()
+
+
+def load_manifest(folder: StoragePath, vocabulary: Vocabulary) -> dict[str, Any]:
+    """Empty, if the folder has none or it speaks of another vocabulary."""
+    manifest = (folder / MANIFEST_FILE).read_json() if (folder / MANIFEST_FILE).exists() else None
+    is_ours = isinstance(manifest, dict) and manifest.get("fingerprint") == vocabulary.fingerprint
+    return manifest if is_ours and manifest else {}
+
+
+def load_usage(folder: StoragePath, manifest: Mapping[str, Any]) -> bytes | None:
+    file = folder / USAGE_FILE
+    if "usage_sha256" not in manifest or not file.exists():
+        return None
+    data = file.read()
+    if hashlib.sha256(data).hexdigest() != manifest["usage_sha256"]:
+        raise InputError(f"{file} is damaged, or is another vocabulary's: restore it from a copy")
+    return data
 
 
 def load_provenance(folder: StoragePath, vocabulary: Vocabulary) -> Provenance:
     """What a folder says of its vocabulary's training: nothing, if it speaks of another one."""
-    if not (folder / MANIFEST_FILE).exists() or not (folder / LISTING_FILE).exists():
-        return Provenance()
-    manifest = (folder / MANIFEST_FILE).read_json()
-    if not isinstance(manifest, dict) or manifest.get("fingerprint") != vocabulary.fingerprint:
+    if not (folder / LISTING_FILE).exists() or not (manifest := load_manifest(folder, vocabulary)):
         return Provenance()
     header, *rows = (folder / LISTING_FILE).read().splitlines() or [b""]
     if header.count(b"\t") == 2:

@@ -2,6 +2,13 @@
 
 cdef enum:
     CODE_POINTS = 0x110000
+    READ_AHEAD = 16  # positions between a prefetch and its use
+
+cdef struct DocumentTally:
+    uint32_t shorter, last_document
+    int64_t documents
+
+DOCUMENT_TALLY = np.dtype([("shorter", "u4"), ("last_document", "u4"), ("documents", "i8")])
 
 
 def add_characters(
@@ -47,14 +54,16 @@ def find_phrases(
 cdef class OccurrenceCounter:
     """Counts, for each token, the documents whose bytes hold it."""
 
-    cdef Automaton automaton
-    cdef int64_t[::1] counts, last_documents  # by token
-    cdef int64_t document
+    cdef Matcher matcher
+    cdef DocumentTally[::1] tallies
+    cdef uint32_t[::1] longest  # for each byte of a block, the longest token that ends there
+    cdef uint32_t document
 
     def __cinit__(self, Automaton automaton not None):
-        self.automaton = automaton
-        self.counts = np.zeros(automaton.shorter.shape[0], np.int64)
-        self.last_documents = np.zeros(automaton.shorter.shape[0], np.int64)
+        tallies = np.zeros(automaton.shorter.shape[0], DOCUMENT_TALLY)
+        tallies["shorter"] = automaton.shorter
+        self.matcher, self.tallies = Matcher(automaton), tallies
+        self.longest = np.zeros(BLOCK + READ_AHEAD, np.uint32)
 
     def add(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
         cdef Py_ssize_t i
@@ -64,19 +73,28 @@ cdef class OccurrenceCounter:
                 self.add_document(data, offsets[i], offsets[i + 1])
 
     def totals(self):
-        return self.counts.base
+        return self.tallies.base["documents"].copy()
 
     cdef void add_document(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end
     ) noexcept nogil:
-        cdef Py_ssize_t at
-        cdef uint32_t token, node = ROOT
+        cdef Py_ssize_t size
+        cdef uint32_t node = ROOT
         self.document += 1
-        for at in range(start, end):
-            node = follow(self.automaton.nodes, node, text[at])
-            token = self.automaton.nodes[node].token
+        while start < end:
+            size = min(end - start, <Py_ssize_t>BLOCK)
+            node = self.matcher.match(&text[start], size, node, NULL, 0, &self.longest[0])
+            self.add_matches(size)
+            start += size
+
+    cdef void add_matches(self, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t at
+        cdef uint32_t token
+        for at in range(size):
+            prefetch(&self.tallies[self.longest[at + READ_AHEAD]])
+            token = self.longest[at]
             # Once a token has been seen, so have all its suffixes.
-            while token != NO_TOKEN and self.last_documents[token] != self.document:
-                self.last_documents[token] = self.document
-                self.counts[token] += 1
-                token = self.automaton.shorter[token]
+            while token != NO_TOKEN and self.tallies[token].last_document != self.document:
+                self.tallies[token].last_document = self.document
+                self.tallies[token].documents += 1
+                token = self.tallies[token].shorter

@@ -77,6 +77,7 @@ class Recipe:
     max_phrase_share: float = setting(
         1.0, "The share of the vocabulary that may be phrases.", metavar="SHARE", parse=share
     )
+    refine: bool = setting(False, "Gain about 1% of compression from 31 more passes.")
     special_tokens: tuple[str, ...] | dict[str, int] | None = setting(
         None,
         "Repeatable. Default: <|endoftext|>. NAME=ID fixes its id.",
