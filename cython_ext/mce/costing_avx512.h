@@ -162,7 +162,8 @@ VECTOR_STEP Vector with_byte_runs(Vector costs, Vector by_bytes) {
     extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 2));
     extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 4));
     extra = _mm512_min_epi32(extra, _mm512_alignr_epi32(extra, none, GROUP - 8));
-    return add(extra, by_bytes);
+    /* Lanes past the text's end may overflow. Their costs must still only fall, or the rounds never end. */
+    return _mm512_min_epu32(costs, add(extra, by_bytes));
 }
 
 /* One round: each position takes the cheapest of its edges, given the costs so far. */

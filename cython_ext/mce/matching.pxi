@@ -11,7 +11,7 @@ cdef enum:
     BLOCK = 8192
     BLOCK_PADDING = 128  # costing reads and writes a little beyond a block
     LANES = 80           # a turn of this many lasts longer than a read from main memory
-    SHORTEST_STRETCH = 12
+    SHORTEST_STRETCH = 16
 
 cdef struct Stretch:
     uint32_t start

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import reference
 import regex
-from both_costings import encode_both_ways
+from both_costings import both_tokenizers, encode_both_ways
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import BYTES
@@ -20,6 +20,8 @@ from cnfmce._base.strings import Strings
 from cnfmce._mce.encoder import build_tables
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.model import CURRENT_UNICODE
+
+BLOCK = 8192  # the bytes that the encoder solves at a time
 
 
 def kernel_units(data, max_digits=3):
@@ -38,6 +40,14 @@ def kernel_units(data, max_digits=3):
 )
 def test_units_by_example(cut):
     assert kernel_units(cut.replace("|", "").encode()) == cut.encode().split(b"|")
+
+
+@pytest.mark.parametrize(
+    "invalid",
+    [b"\xc1\x81", b"\xe0\x81\x81", b"\xf0\x80\x81\x81", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"],
+)
+def test_each_byte_of_an_overlong_or_unassignable_character_is_a_unit(invalid):
+    assert kernel_units(invalid) == [bytes([byte]) for byte in invalid]
 
 
 @given(any_bytes, digit_rules)
@@ -76,6 +86,39 @@ def test_ids_match_the_reference_across_blocks(cost, fragments):
     )
 
 
+def test_ids_match_the_reference_where_most_bytes_end_no_longer_token():
+    rng = random.Random(2)
+    text = bytes(rng.choices(b"abcdefghijklmnopqrstuvwxyz ", k=5000))
+    starts = rng.choices(range(len(text) - 10), k=100)
+    spans = [(at + rng.randrange(4), rng.randrange(2, 5)) for at in starts for _ in range(3)]
+    assert_matches_reference(BYTES + [text[at : at + size] for at, size in spans], text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_block_may_end_anywhere(seed):
+    """Filler that joins no token moves the end of the first block through each byte of a text."""
+    rng = random.Random(seed)
+    text = b"".join(rng.choices([*FRAGMENTS, b"  a", "  é".encode()], k=120))
+    starts = rng.choices(range(len(text) - 8), k=250)
+    tokens = BYTES + [text[at : at + rng.randrange(2, 9)] for at in starts]
+    ids = reference.ids_of(tokens)
+    expected = reference.encode(b"\1" + text, ids)[1:]
+    by_unit = [t for unit in reference.units(b"\1" + text) for t in reference.encode(unit, ids)][1:]
+    for tok in both_tokenizers(tokens):
+        for inside in range(len(text)):
+            filler = b"\1" * (BLOCK - inside)
+            assert tok.encode_to_numpy(filler + text)[len(filler) :].tolist() == expected
+            assert tok.encode_to_numpy(filler + text, dropout=1)[len(filler) :].tolist() == by_unit
+
+
+def test_a_prompt_may_end_at_the_end_of_a_block():
+    """If the cut character turns out to be a letter, the phrase before it ends inside a word."""
+    tok = Tokenizer.from_tokens([*BYTES, b"-.ab"])
+    text = b"\1" * (BLOCK - 5) + "-.abक".encode()
+    settled, _ = tok.encode_prompt(text[:-1])
+    assert tok.encode(text)[: len(settled)] == settled
+
+
 @pytest.mark.parametrize("longest", [7, 8, 9, 15, 16, 63, 64, 65])
 @pytest.mark.parametrize("run", [b"a", b"-"])
 def test_ids_match_the_reference_where_many_tokens_end_together(run, longest):
@@ -90,17 +133,37 @@ def test_ids_match_the_reference_where_many_tokens_end_together(run, longest):
 @pytest.mark.parametrize("cost", ["boundary", "portable"])
 def test_a_long_token_among_single_bytes_keeps_costs_in_range(cost):
     """The widest spread of costs that 32 bits must hold, at each alignment to a vector."""
-    long = bytes(range(33, 97))
-    text = b"".join(b"x" * gap + long for gap in range(18))
+    long = b"a" + bytes(range(33, 96))
+    text = b"".join(b"x" * gap + long for gap in range(18))  # mid-word, the token is forbidden
     assert_matches_reference(
         [*BYTES, long, long[1:], long[-2:] + b"x", long[-3:] + b"x"], text, cost
     )
+
+
+def test_a_forbidden_token_loses_however_much_it_saves():
+    phrase = b"a" + bytes(range(1, 64))
+    assert_matches_reference([*BYTES, phrase], b"".join(b"x" * n + phrase for n in range(18)))
+
+
+def test_the_last_of_64_edges_can_win():
+    """Each suffix of a token is a token too, but the cheapest path ends with a single byte."""
+    text = bytes(range(64, 128))
+    tokens = [*BYTES, b"~" + text[:-1], *(text[start:] for start in reversed(range(63)))]
+    assert encode_both_ways(tokens, b"~" + text, "portable") == [256, 127]
 
 
 @pytest.mark.parametrize("run", [b"a", "好".encode()])
 def test_ids_match_the_reference_where_paths_never_merge(run):
     text = b"x of the " + run * (600_001 // len(run)) + b" of the end"
     assert_matches_reference([*BYTES, run * 2, run * 3, b" of the"], text)
+
+
+def test_id_0_may_be_a_special_token():
+    """The vector costing reads a little past the text, where it finds id 0 and its empty row."""
+    tok = Tokenizer.from_tokens([b"<s>", *BYTES], special_tokens={"<s>": 0})
+    for size in range(200):
+        text = (b"a.b, cd" * 30)[:size]
+        assert tok.encode(text) == [byte + 1 for byte in text]
 
 
 def test_the_longest_tokens_span_blocks():
