@@ -12,13 +12,15 @@ BETWEEN_TEXTS = b"\n\n"
 _USUAL_NAMES = ("text", "content")
 _WORDS_OF_A_TURN = ("content", "value", "text", "parts")
 _SPEAKER_OF_A_TURN = ("role", "from", "speaker")
+_OPEN_KINDS = ("map", "JSON")  # a table's schema does not show the keys inside them
+_NAMES_OF_A_CHAT = ("messages", "conversations", "conversation")
 _MOST_LISTED, _LONGEST_LISTED = 30, 60
 
 
 class Field(NamedTuple):
     """What a field holds or, if it is a list, what its items hold."""
 
-    kind: str  # "string", "binary", "null", "struct", "map", or the name of a type that is no text
+    kind: str  # "string", "binary", "null", "struct", one of _OPEN_KINDS, or a type that is no text
     is_list: bool = False
 
 
@@ -91,10 +93,12 @@ def _obvious_field(fields: Fields) -> FieldPath | None:
 def _is_repeated(fields: Fields, name: str) -> bool:
     """A list of turns, or lists of speakers and of words side by side, but not a lone turn."""
     speaker = named_field(_names_in(fields, (name,)), *_SPEAKER_OF_A_TURN)
-    return fields[name,].is_list or fields[name, str(speaker)].is_list
+    return fields[name,].is_list or (speaker is not None and fields[name, speaker].is_list)
 
 
 def holds_turns(fields: Fields, path: FieldPath) -> bool:
+    if fields[path].kind in _OPEN_KINDS:
+        return path[-1].casefold() in _NAMES_OF_A_CHAT
     return is_turn(_names_in(fields, path))
 
 
@@ -110,7 +114,7 @@ def check_holds_text(where: object, fields: Fields, path: FieldPath) -> None:
     while words := named_field(_names_in(fields, path), *_WORDS_OF_A_TURN):
         path = (*path, words)
     kind = fields[path].kind
-    if kind not in ("string", "binary", "null", "map"):
+    if kind not in ("string", "binary", "null", *_OPEN_KINDS):
         held = "nested fields" if kind == "struct" else kind
         raise _refusal(where, f"holds {held}, not strings, in {'.'.join(path)!r}", fields)
 

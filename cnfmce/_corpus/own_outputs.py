@@ -9,7 +9,7 @@ OWN_OUTPUT = "written by cnfmce"
 _BESIDE_A_VOCABULARY = {  # in its folder, or in an export
     VOCABULARY_FILE, LISTING_FILE, MANIFEST_FILE, "tokenizer.json", "tokenizer_config.json",
     "tokenization_cnfmce.py", "special_tokens_map.json", "chat_template.jinja",
-    "backend.cnfmce.json", "added_tokens.json",
+    "backend.cnfmce.json", "added_tokens.json", "usage.parquet",
 }  # fmt: skip
 _STORE_FILES = {POINTER_FILE, "last-run.json", "lease.json"}
 _STORE_FOLDERS = {"versions", "refused", "runs"}

@@ -4,7 +4,7 @@ import json
 
 import pyarrow as pa
 import pytest
-from saving import as_json, in_each_dress, in_each_format, parquet_bytes
+from saving import arrow_bytes, as_json, in_each_dress, in_each_format, parquet_bytes
 
 from cnfmce import InputError
 from cnfmce._base.settings import make_settings
@@ -178,3 +178,11 @@ def test_turns_that_spark_saved_as_maps(dump, refusal):
     assert "row 1: the text is not" in refusal(
         {"a.parquet": parquet_bytes(other)}, *columns("talk")
     )
+
+
+@pytest.mark.skipif(not hasattr(pa, "json_"), reason="this Arrow has no JSON type")
+def test_turns_that_datasets_saved_as_json(dump):
+    turns = [json.dumps({"role": "user", "content": text}) for texts in TALKS for text in texts]
+    messages = pa.ListArray.from_arrays([0, 2, 4], pa.array(turns, pa.json_()))
+    table = pa.table({"id": ["a", "b"], "messages": messages})
+    assert dump({"a.parquet": parquet_bytes(table), "a.arrow": arrow_bytes(table)}) == JOINED * 2

@@ -68,6 +68,10 @@ def test_bare_quotes_in_tsv_are_never_dropped_silently(dump, refusal, texts, row
     assert dump(files, "--no-quoting") == texts * len(files)
 
 
+def test_bare_quotes_in_tsv_with_uneven_cells(refusal):
+    assert "quotes join 2 lines" in refusal({"a.tsv": b'id\ttag\ttext\na\t\t"Mind\n7\tb\t14"\n'})
+
+
 def test_bare_quotes_in_csv_and_the_choice_of_quoting(dump, refusal):
     files = {"a.csv": b'id,text\n1,"Mind\n2,14"\n'}
     assert "line 2: quotes join 2 lines" in refusal(files)

@@ -45,14 +45,17 @@ class QuoteWatch:
         )
 
     def _are_rows(self, lines: Sequence[str]) -> bool:
-        """Each has the header's width, and their other cells are alike."""
+        """Each has the header's width, and that does not look like chance."""
         delimiter, width = self._file.delimiter, len(self._file.fields)
         lines = [line for line in lines if line.strip()]
         if width == 1 or any(line.count(delimiter) != width - 1 for line in lines):
             return False
         looks, *others = {self._looks(line.split(delimiter)) for line in lines}
-        # Prose is full of commas, so only numbers in step tell CSV rows from lines of one text.
-        return not others and (delimiter == "\t" or "number" in looks)
+        if delimiter != "\t":  # prose is full of commas, so it takes numbers in step
+            return not others and "number" in looks
+        # A text may have one tab by chance, or be indented. More tabs in step are no chance.
+        has_many_tabs = width > 2 or len(lines) > 2
+        return not others or (has_many_tabs and not any(line[0] == "\t" for line in lines))
 
     def _looks(self, cells: Sequence[str]) -> tuple[str, ...]:
         others = (cell.strip() for at, cell in enumerate(cells) if at not in self._text_columns)

@@ -1,5 +1,6 @@
 """Arrow columns as documents, for Parquet, Arrow IPC and DataFrames."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -20,6 +21,7 @@ from cnfmce._corpus.groups import group_column_among, group_of, in_groups
 from cnfmce._corpus.model import CorpusFile
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 
+_JSON = "extension<arrow.json>"  # `datasets` saves turns so if their keys differ
 _SHORT_BYTES = 1 << 16  # Python checks less than this sooner than Arrow is called
 
 
@@ -41,6 +43,8 @@ def _fields_of(columns: Iterable[Any], parent: FieldPath) -> Iterator[tuple[Fiel
         kind = str(values).removeprefix("large_").removesuffix("_view")
         if pa.types.is_map(values) and "string" in str(values.key_type):
             kind = "map"
+        if str(values) == _JSON:
+            kind = "JSON"
         if pa.types.is_struct(values):
             kind = "struct"
             yield from _fields_of(values, path)
@@ -83,14 +87,16 @@ def documents_of(
 ) -> Strings:
     """A document for each row of a record batch."""
     column = batch[paths[0][0]]
-    if len(paths) == 1 and not pa.types.is_nested(column.type):
+    batch = batch.select(names_of(paths))
+    has_json = any(_JSON in str(kind) for kind in batch.schema.types)
+    if len(paths) == 1 and not pa.types.is_nested(column.type) and not has_json:
         return valid_strings(column, stats, where, first_row)
-    documents = []
-    for row, record in enumerate(_records(batch.select(names_of(paths))), first_row + 1):
+    documents, row_type = [], pa.struct(batch.schema)
+    for row, record in enumerate(_records(batch), first_row + 1):
         try:
             if record is None:
                 raise NotTextError(INVALID_UTF8)
-            document = document_of(record, paths)
+            document = document_of(_parsed(record, row_type) if has_json else record, paths)
             if not is_utf8(document):  # from a column of bytes
                 raise NotTextError(INVALID_UTF8)
             documents.append(document)
@@ -107,6 +113,20 @@ def _records(batch: Any) -> list[Any]:
         if len(batch) == 1:
             return [None]
         return [_records(batch.slice(row, 1))[0] for row in range(len(batch))]
+
+
+def _parsed(value: Any, kind: Any) -> Any:
+    """The value with all that has Arrow's JSON type parsed."""
+    if value is None:
+        return None
+    if pa.types.is_struct(kind):
+        return {field.name: _parsed(value[field.name], field.type) for field in kind}
+    if _is_list(kind):
+        return [_parsed(item, kind.value_type) for item in value]
+    try:
+        return json.loads(value) if str(kind) == _JSON else value
+    except (ValueError, RecursionError):
+        raise NotTextError("malformed JSON") from None
 
 
 def valid_strings(column: Any, stats: ReadStatistics, where: object, first_row: int) -> Strings:
