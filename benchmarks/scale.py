@@ -1,4 +1,4 @@
-"""Time, memory and shuffle for a tenth of the English corpus, all of it, and copies of it up to 5 GB."""
+"""Time, memory and shuffle for a tenth of the English corpus, all of it, and 5 GB of copies."""
 
 import json
 import random

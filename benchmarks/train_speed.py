@@ -47,7 +47,7 @@ if __name__ == "__main__":
     if given.other:
         other = ["env", "--chdir", given.other, f"PYTHONPATH={given.other.resolve()}"]
         commands["the other checkout"] = [*other, *CNFMCE, "train"]
-    seconds, peaks, notes = defaultdict(list), defaultdict(list), {}
+    seconds, peaks, notes = defaultdict(list), defaultdict(list), {PEER: [""] * 4}
     for _ in range(given.runs):
         peer = run_measured([sys.executable, __file__, given.corpus, "--peer"])
         seconds[PEER].append(float(peer.output.split()[-1]))
@@ -63,8 +63,7 @@ if __name__ == "__main__":
     print_table(
         ["trainer", "seconds", "ratio", "peak MB", "counting", "usage", "filter", "fingerprint"],
         (
-            [name, f"{took:.1f}", f"{took / median[PEER]:.2f}", max(peaks[name])]
-            + notes.get(name, [""] * 4)
+            [name, f"{took:.1f}", f"{took / median[PEER]:.2f}", max(peaks[name]), *notes[name]]
             for name, took in median.items()
         ),
     )
