@@ -110,7 +110,8 @@ cdef class Units:
 
     def __cinit__(self, const uint8_t[::1] classes not None, int max_digits):
         cdef int kind, state, code
-        if classes.shape[0] != LAST_CODE_POINT + 1 or np.max(classes) > SYMBOL or max_digits not in (1, 3):
+        is_class_table = classes.shape[0] == LAST_CODE_POINT + 1 and np.max(classes) <= SYMBOL
+        if not is_class_table or max_digits not in (1, 3):
             raise ValueError("units need a class for each code point, and max_digits of 1 or 3")
         self.classes = classes
         for kind in range(CLASS_COUNT):

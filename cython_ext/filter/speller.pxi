@@ -165,7 +165,9 @@ cdef class Speller:
                 marked[suffix] = True
                 suffix = self.chains[suffix].shorter
 
-    cdef inline void prefetch_spelling(self, const int64_t[::1] tokens, Py_ssize_t i) noexcept nogil:
+    cdef inline void prefetch_spelling(
+        self, const int64_t[::1] tokens, Py_ssize_t i
+    ) noexcept nogil:
         if i < tokens.shape[0]:
             prefetch(&self.spellings[self.offsets[tokens[i]]])
 

@@ -91,7 +91,9 @@ cdef Py_ssize_t link_nodes(
         if i + 5 * LOOK_AHEAD < by_depth.shape[0]:
             prefetch_for_linking(&nodes[0], &by_depth[i])
         node = &nodes[by_depth[i]]
-        fail = ROOT if node.depth == 1 else follow(nodes, nodes[node.fail].fail, <uint8_t>node.label)
+        fail = ROOT
+        if node.depth > 1:
+            fail = follow(nodes, nodes[node.fail].fail, <uint8_t>node.label)
         node.fail = fail
         if node.token == NO_TOKEN:
             node.token = nodes[fail].token

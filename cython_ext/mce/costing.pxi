@@ -100,7 +100,8 @@ cdef class PlainCosting(Costing):
     cdef Py_ssize_t reach
 
     def __cinit__(self, Automaton automaton not None, penalties not None):
-        self.automaton, self.edges, self.byte_edges = automaton, automaton.edges, automaton.byte_edges
+        self.automaton = automaton  # which keeps `byte_edges` alive
+        self.edges, self.byte_edges = automaton.edges, automaton.byte_edges
         self.penalties, self.reach = penalties, automaton.longest
         table = np.zeros((2, self.reach + BLOCK + 1), np.int64)
         self.costs, self.codes = table
@@ -118,12 +119,13 @@ cdef class PlainCosting(Costing):
             self.slide()
 
     cdef void slide(self) noexcept nogil:
-        """Move the last positions to the front, and count from the very last, so nothing overflows."""
+        """Move the last positions to the front, and count from the very last against overflow."""
         cdef Py_ssize_t i
         cdef int64_t cost = self.costs[BLOCK + self.reach]
         cdef int64_t units = self.codes[BLOCK + self.reach] & ~(UNIT_STEP - 1)
         for i in range(self.reach + 1):
-            self.costs[i], self.codes[i] = self.costs[BLOCK + i] - cost, self.codes[BLOCK + i] - units
+            self.costs[i] = self.costs[BLOCK + i] - cost
+            self.codes[i] = self.codes[BLOCK + i] - units
 
 
 cdef inline void cost_positions(

@@ -67,7 +67,7 @@ VECTOR_STEP Vector running_sums(Vector values) {
     return add(values, _mm512_alignr_epi32(values, zero, GROUP - 8));
 }
 
-/* The penalties for up to three units, by code. More units cost the same as three. */
+/* The base cost plus the penalty, by code, for up to three units. More units cost the same as three. */
 VECTOR_STEP Vector penalties_for(int boundary) {
     int32_t table[GROUP] = {0};
     for (int code = UNIT_STEP; boundary && code < 3 * UNIT_STEP; code++) {
@@ -184,7 +184,7 @@ VECTOR_STEP Vector with_one_token(const Slot *slots, int count, Vector costs_bef
 VECTOR_STEP Vector least_costs(const Slot *slots, int count, Vector costs_before) {
     const Slot *longest = slots, *last_byte = slots + count - 1;
     int lone_bytes = __builtin_popcount(_mm512_cmpeq_epi32_mask(longest->edge, last_byte->edge));
-    int is_mostly_bytes = lone_bytes >= MOST_OF_A_GROUP; /* as in a script that the vocabulary lacks */
+    int is_mostly_bytes = lone_bytes >= MOST_OF_A_GROUP; /* as in an untrained script */
     Vector by_bytes = running_sums(last_byte->weight);
     Vector costs = add(all(ORIGIN), by_bytes);
     for (;;) {
@@ -240,7 +240,8 @@ static AVX512 void cost_block_avx512(
             __builtin_prefetch(edges + (size_t)longest_tokens[offset + ROWS_AHEAD + i] * ROW_WORDS);
         Group group = group_at(offset, unit_ends, history);
         int count = fill_slots(edges, longest_tokens + offset, &group, history, penalties, slots);
-        Vector costs = count == ROW_WORDS /* the usual count is compiled apart, and fits in registers */
+        /* The usual count is compiled apart, so that its slots stay in registers. */
+        Vector costs = count == ROW_WORDS
             ? least_costs(slots, ROW_WORDS, group.costs_before)
             : least_costs(slots, count, group.costs_before);
         Vector lengths = lengths_of(best_edges(slots, count, group.costs_before, costs));

@@ -4,7 +4,7 @@
 # character they may never merge; the rest of that text is then solved twice, from checkpoints.
 
 cdef enum:
-    RING = 2 * LONGEST_TOKEN  # the paths' heads lie within a token of each other, so a ring holds them
+    RING = 2 * LONGEST_TOKEN  # the paths' heads lie within a token of each other
     UNSURE_BYTES = 4          # more text can move a unit boundary no further back than this
 
 
@@ -103,7 +103,9 @@ cdef class Pass:
             ids.size += count
         return steps.origin + step + 1
 
-    cdef int finish_from_checkpoints(self, const uint8_t[::1] text, Py_ssize_t end, Ids ids) except -1:
+    cdef int finish_from_checkpoints(
+        self, const uint8_t[::1] text, Py_ssize_t end, Ids ids
+    ) except -1:
         cdef Steps steps = Steps()
         cdef Py_ssize_t at = end, first = ids.size
         checkpoints = []

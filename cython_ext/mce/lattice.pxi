@@ -61,7 +61,9 @@ cdef class Lattice:
         cdef Py_ssize_t start = self.cursor.at, size = min(<Py_ssize_t>BLOCK, end - start)
         cdef uint32_t *longest_tokens = &steps.longest_tokens[start - steps.origin]
         cdef uint16_t *best_lengths = &steps.best_lengths[start - steps.origin]
-        cdef Block block = Block(size, &text[start], &self.unit_ends[0], longest_tokens, best_lengths)
+        cdef Block block = Block(
+            size, &text[start], &self.unit_ends[0], longest_tokens, best_lengths
+        )
         self.find_unit_ends(text, size, end)
         cdef Py_ssize_t cut_count = choose_cuts(&self.draws, start, self.unit_ends, size, self.cuts)
         self.cursor.node = self.matcher.match(

@@ -100,7 +100,9 @@ cdef class Matcher:
         self.mend_seams()
         return ROOT if start == size else self.stretches[self.stretch_count - 1].last_node
 
-    cdef void add_stretches(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width) noexcept nogil:
+    cdef void add_stretches(
+        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width
+    ) noexcept nogil:
         cdef Py_ssize_t at = start
         while at < stop:
             self.stretches[self.stretch_count] = Stretch(
@@ -109,7 +111,9 @@ cdef class Matcher:
             self.stretch_count += 1
             at += width
 
-    cdef inline void start_lane(self, Py_ssize_t lane, Py_ssize_t stretch, uint32_t node) noexcept nogil:
+    cdef inline void start_lane(
+        self, Py_ssize_t lane, Py_ssize_t stretch, uint32_t node
+    ) noexcept nogil:
         cdef uint32_t start = self.stretches[stretch].start
         self.lanes[lane].at = self.lanes[lane].start = start
         self.lanes[lane].stop, self.lanes[lane].stretch = self.stretches[stretch].stop, stretch
