@@ -54,8 +54,14 @@ class Strings:
 
     def take(self, chosen: NDArray[Any]) -> Strings:
         """The strings at some indices, or where a mask is true."""
-        array = self.to_arrow()
-        return self.from_arrow(array.filter(chosen) if chosen.dtype == bool else array.take(chosen))
+        import pyarrow as pa
+
+        indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
+        # Handing PyArrow the NumPy array would make it import pandas, which takes half a second.
+        buffers = [None, pa.py_buffer(indices)]
+        return self.from_arrow(
+            self.to_arrow().take(pa.Array.from_buffers(pa.int64(), len(indices), buffers))
+        )
 
     @property
     def lengths(self) -> Integers:

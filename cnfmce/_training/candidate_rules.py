@@ -8,7 +8,8 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from itertools import compress, count, pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TEXTS_IN_A_PATTERN = 1000  # RE2 refuses a pattern that is too large
+_TOKENS_AT_A_TIME = 10_000
 _ANY_BYTE = r"[\x00-\xff]"
 # The ideographic full stop, and the full-width . ? ! and :, which no space follows.
 _FULL_WIDTH_ENDS = "\u3002\uff0e\uff1f\uff01\uff1a"
@@ -48,17 +50,27 @@ def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
 def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
     found = np.zeros(len(tokens), bool)
     for pattern in patterns:
-        found |= pc.match_substring_regex(tokens.to_arrow(), pattern).to_numpy(False)
+        found |= as_mask(pc.match_substring_regex(tokens.to_arrow(), pattern))
     return found
 
 
-def is_banned(tokens: Strings, bans: Iterable[str]) -> NDArray[np.bool_]:
+def is_banned(tokens: Strings, bans: Sequence[str]) -> NDArray[np.bool_]:
     """The user's bans are Python's regular expressions, over text."""
     banned = np.zeros(len(tokens), bool)
-    for pattern in map(re.compile, bans):
-        texts = (token.decode(errors="replace") for token in tokens)
-        banned |= np.fromiter((bool(pattern.search(text)) for text in texts), bool, len(tokens))
+    if not bans:
+        return banned
+    patterns, data = list(map(re.compile, bans)), tokens.data.tobytes()
+    for first in range(0, len(tokens), _TOKENS_AT_A_TIME):
+        cuts = tokens.offsets[first : first + _TOKENS_AT_A_TIME + 1].tolist()
+        texts = [data[start:stop].decode("utf-8", "replace") for start, stop in pairwise(cuts)]
+        for pattern in patterns:
+            banned[list(compress(count(first), map(pattern.search, texts)))] = True
     return banned
+
+
+def as_mask(booleans: Any) -> NDArray[np.bool_]:
+    """From an Arrow array. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(booleans.cast("uint8")).view(bool)
 
 
 def check_rules(recipe: Recipe, base: Vocabulary) -> None:

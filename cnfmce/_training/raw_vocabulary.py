@@ -11,7 +11,7 @@ from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import find_phrases
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
 from cnfmce._mce.units import units_for
-from cnfmce._training.candidate_rules import is_banned
+from cnfmce._training.candidate_rules import as_mask, is_banned
 from cnfmce._training.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._vocabulary.model import Vocabulary
@@ -57,10 +57,9 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
     old = Strings.join([base.tokens.take(base.encodable), missing])
     fixed = Strings.join([old, Strings.of(spec.forced)])
 
-    fixed_ids = pc.index_in(ranked.keys.to_arrow(), fixed.to_arrow()).fill_null(-1).to_numpy()
-    is_fixed = fixed_ids >= 0
+    is_fixed, fixed_ids = find_among(ranked.keys, fixed)
     fixed_counts = np.zeros(len(fixed), np.int64)
-    fixed_counts[fixed_ids[is_fixed]] = ranked.counts[is_fixed]
+    fixed_counts[fixed_ids] = ranked.counts[is_fixed]
 
     is_new = ~is_fixed & ~is_banned(ranked.keys, spec.recipe.ban)
     new = ranked.take(np.flatnonzero(is_new)[: spec.raw_size])
@@ -71,6 +70,12 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
         first_candidate=len(fixed),
         rules=EncodingRules(*base.rules, atomic_tokens=_atomic_raw_ids(base)),
     )
+
+
+def find_among(tokens: Strings, others: Strings) -> tuple[NDArray[np.bool_], Integers]:
+    """Which of the tokens are among the others, and the first place there of each that is."""
+    places = pc.index_in(tokens.to_arrow(), others.to_arrow())
+    return as_mask(places.is_valid()), np.from_dlpack(places.drop_null().cast("int64"))
 
 
 def _atomic_raw_ids(base: Vocabulary) -> dict[bytes, int]:

@@ -3,11 +3,11 @@
 import logging
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
@@ -20,7 +20,7 @@ from cnfmce._training.filter import filter_tokens
 from cnfmce._training.final_vocabulary import make_final_vocabulary
 from cnfmce._training.manifest import describe_refiltering
 from cnfmce._training.occurrences import eligible_tokens
-from cnfmce._training.raw_vocabulary import RawVocabulary, make_raw_vocabulary
+from cnfmce._training.raw_vocabulary import RawVocabulary, find_among, make_raw_vocabulary
 from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_base
 from cnfmce._training.stored_usage import StoredUsage, parse_usage
 from cnfmce._vocabulary.folder import (
@@ -103,7 +103,9 @@ def _filter_again(
         _check_growth(len(raw.candidates), spec.room)
     is_eligible = eligible_tokens(spec, raw, stored.occurrences)
     is_eligible &= ~is_forbidden(raw.tokens, any_of(list(spec.base.atomic_tokens)))
-    is_eligible &= ~is_banned(raw.tokens, recipe.ban)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: raw.tables)  # built meanwhile, and cached for the filter
+        is_eligible &= ~is_banned(raw.tokens, recipe.ban)
     choice = filter_tokens(spec, raw, stored.usage, is_eligible)
     return *make_final_vocabulary(spec, raw, choice), spec
 
@@ -121,12 +123,11 @@ def _with_fixed_tokens_first(
 ) -> tuple[RawVocabulary, StoredUsage]:
     """The raw vocabulary for a spec whose forced tokens may differ, and the usage by its ids."""
     fixed = make_raw_vocabulary(spec, Candidates.none())
-    found = pc.index_in(stored.tokens.to_arrow(), fixed.tokens.to_arrow()).fill_null(-1).to_numpy()
-    is_fixed = found >= 0
+    is_fixed, fixed_ids = find_among(stored.tokens, fixed.tokens)
 
     def renumbered(figures: Integers) -> Integers:
         of_fixed = np.zeros(len(fixed.tokens), np.int64)
-        np.add.at(of_fixed, found[is_fixed], figures[is_fixed])
+        np.add.at(of_fixed, fixed_ids, figures[is_fixed])
         return np.concatenate([of_fixed, figures[~is_fixed]])
 
     tokens = Strings.join([fixed.tokens, stored.tokens.take(~is_fixed)])

@@ -40,19 +40,24 @@ class SimulatedText:
     ) -> None:
         totals = np.cumsum(weights)
         draws = random_numbers(tokens, seed=tokens) % totals[-1]
-        self._text = raw.tokens.take(np.searchsorted(totals, draws, side="right"))
+        text = raw.tokens.take(np.searchsorted(totals, draws, side="right"))
+        self._data, self._token_offsets = text.data, text.offsets
+        self._offsets = text.offsets[::_TOKENS_IN_A_DOCUMENT].copy()
         self._appraiser = appraiser
 
-    def tokens_needed(
-        self, members: Mask, tokens_in_a_document: int = _TOKENS_IN_A_DOCUMENT
-    ) -> int:
-        cuts = self._text.offsets[::tokens_in_a_document].copy()
+    def tokens_needed(self, members: Mask) -> int:
         self._appraiser.set_members(members)
-        return self._appraiser.add(self._text.data, cuts[:-1], cuts[1:], np.arange(len(cuts)), 1)
+        return self._appraiser.count_tokens(self._data, self._offsets)
+
+    def tokens_needed_apart(self, members: Mask) -> int:
+        """With each raw token spelled alone, as `savings` does."""
+        self._appraiser.set_members(members)
+        return self._appraiser.count_tokens(self._data, self._token_offsets)
 
     def gains(self, members: Mask) -> Integers:
-        self._appraiser.take_worths()
-        self.tokens_needed(members)
+        starts, stops = self._offsets[:-1], self._offsets[1:]
+        self._appraiser.set_members(members)
+        self._appraiser.add(self._data, starts, stops, np.arange(len(self._offsets)), 1)
         return self._appraiser.take_worths()[0].astype(np.int64)
 
     losses = gains  # the kernel finds both at once
@@ -68,7 +73,7 @@ def mend(
     appraiser = make_appraiser(raw.tables, raw.tokens.offsets, raw.rules)
     probe = SimulatedText(raw, own, appraiser, _PROBE_TOKENS)
     needed = probe.tokens_needed(members)
-    if 100 * probe.tokens_needed(members, tokens_in_a_document=1) < _SUSPECT_PERCENT * needed:
+    if 100 * probe.tokens_needed_apart(members) < _SUSPECT_PERCENT * needed:
         return None
 
     log.info("the text seems to have a small alphabet: choosing again by exact worth")

@@ -71,10 +71,12 @@ def parse_usage(data: bytes) -> StoredUsage:
             f"the stored usage has format version {header['format_version']}, which is newer than "
             f"this cnfmce reads ({FORMAT_VERSION}): upgrade cnfmce"
         )
-    table = file.read()
-    counts, uses, damped_uses, documents, occurrences = (table[n].to_numpy() for n in _FIGURES)
+    tokens, *figures = (
+        column.combine_chunks() for column in file.read(["token", *_FIGURES]).columns
+    )
+    counts, uses, damped_uses, documents, occurrences = map(np.from_dlpack, figures)
     return StoredUsage(
-        Strings.from_arrow(table["token"].combine_chunks()),
+        Strings.from_arrow(tokens),
         counts,
         Usage(uses, damped_uses, documents, header["corpus_documents"], seconds=0.0),
         occurrences,

@@ -63,9 +63,11 @@ cdef class Appraiser:
         self.matcher, self.tokens = Matcher(automaton), tokens
         self.units, self.boundary = units, boundary
         self.worths, self.touched = np.zeros(count, WORTH), np.empty(count, np.uint32)
-        self.make_room(0)
+        self.positions = np.empty(0, TEXT_POSITION)
 
     cdef int make_room(self, Py_ssize_t size) except -1:
+        if size < self.positions.shape[0]:
+            return 0
         if size >= UNREACHED:
             raise ValueError("cut documents of 1 GB or more before valuing tokens in them")
         self.positions, self.marks = np.empty(size + 1, TEXT_POSITION), np.empty(size + 8, np.uint8)
@@ -73,38 +75,53 @@ cdef class Appraiser:
         return 0
 
     def set_members(self, is_member):
-        tokens = self.tokens.base
-        tokens["is_member"] = is_member | (tokens["length"] == 1)
+        """A single byte is a member in any case."""
+        cdef Py_ssize_t i
+        cdef const uint8_t[::1] flags = is_member.view(np.uint8)
+        if flags.shape[0] != self.tokens.shape[0]:
+            raise ValueError("each token needs a flag")
+        for i in range(flags.shape[0]):
+            self.tokens[i].is_member = flags[i] or self.tokens[i].length == 1
 
     def take_worths(self):
         """By token, the damped worth and the documents that gave any. Both start again from 0."""
         worths, self.worths = self.worths.base, np.zeros(self.tokens.shape[0], WORTH)
         return worths["damped"], worths["documents"]
 
+    def count_tokens(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
+        """The fewest members that spell the documents."""
+        cdef Py_ssize_t i, size, needed = 0
+        self.make_room(check_offsets(offsets, data.shape[0]))
+        with nogil:
+            for i in range(offsets.shape[0] - 1):
+                size = offsets[i + 1] - offsets[i]
+                self.find_matches(data, offsets[i], size)
+                self.count_before(size)
+                needed += self.positions[size].before
+        return needed
+
     def add(
         self, const uint8_t[::1] data not None, const int64_t[::1] starts not None,
         const int64_t[::1] stops not None, const int64_t[::1] groups not None, uint64_t weight,
     ):
-        """Add documents, each a group of parts of the data. Return the tokens that they need.
+        """Add documents, each a group of parts of the data.
 
         A document in which a token saves k tokens adds isqrt(k << 16), times the weight.
         """
-        cdef Py_ssize_t document, part, longest = 0, needed = 0
+        cdef Py_ssize_t document, part, longest = 0
         check_offsets(groups, min(starts.shape[0], stops.shape[0]))
         for part in range(groups[groups.shape[0] - 1]):
             if not 0 <= starts[part] <= stops[part] <= data.shape[0]:
                 raise ValueError("a part lies outside the data")
             longest = max(longest, stops[part] - starts[part])
-        if longest >= self.positions.shape[0]:
-            self.make_room(longest)
+        self.make_room(longest)
         with nogil:
             for document in range(groups.shape[0] - 1):
                 for part in reversed(range(groups[document], groups[document + 1])):
-                    needed += self.add_part(data, starts[part], stops[part])
+                    self.add_part(data, starts[part], stops[part])
                 self.end_document(weight)
-        return needed
 
-    cdef Py_ssize_t add_part(
+    cdef void add_part(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         cdef Py_ssize_t size = stop - start
@@ -113,7 +130,6 @@ cdef class Appraiser:
         self.mark_cuts(size)
         self.count_after(start, size)
         self.add_losses(size)
-        return self.positions[size].before
 
     cdef void find_matches(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size

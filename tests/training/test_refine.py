@@ -33,7 +33,8 @@ def appraised(documents, members, others, cost, weight=1):
     appraiser = make_appraiser(tables, tokens.offsets, EncodingRules(cost, 3, "18.0.0"))
     appraiser.set_members(np.arange(len(tokens)) < 256 + len(members))
     groups = np.arange(len(text) + 1)
-    needed = appraiser.add(text.data, text.offsets[:-1], text.offsets[1:], groups, weight)
+    needed = appraiser.count_tokens(text.data, text.offsets)
+    appraiser.add(text.data, text.offsets[:-1], text.offsets[1:], groups, weight)
     return needed, *(figures[256:].tolist() for figures in appraiser.take_worths())
 
 
