@@ -13,6 +13,9 @@ from cnfmce._cli.options import READING, AsJson, Inputs, Limit, Vocab, with_sett
 from cnfmce._vocabulary.folder import load_provenance
 from cnfmce._vocabulary.loading import find_file, load_vocabulary
 
+_LONGEST_SETTING = 300  # characters
+_MOST_COUNTS = 12
+
 
 def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
     """Show a vocabulary's settings, what it is made of, and the tokens to review."""
@@ -26,23 +29,26 @@ def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
         return
     print(f"{found['vocab_size']:,} tokens, fingerprint {found['fingerprint']}\n\nSettings")
     for name, value in found["settings"].items():
-        print(printable(f"  {name}: {json.dumps(value, ensure_ascii=False)[:300]}"))
-    for title in ("composition", "scripts"):
-        print(f"\n{title.title()}")
-        counts = list(found[title].items())
-        for name, count in counts[:12]:
-            print(f"  {name:<12}{count:>10,}{count / found['vocab_size']:>8.1%}")
-        if counts[12:]:
-            print(f"  {'others':<12}{sum(count for _, count in counts[12:]):>10,}")
+        print(printable(f"  {name}: {json.dumps(value, ensure_ascii=False)[:_LONGEST_SETTING]}"))
+    _print_counts("Composition", found["composition"], found["vocab_size"])
+    _print_counts("Scripts", found["scripts"], found["vocab_size"])
     for title, entries in found["review"].items():
         total = found["suspects"].get(title)
         print(f"\nReview: {title}" + ("" if total is None else f" ({total:,})"))
         _print_entries(entries)
 
 
+def _print_counts(title: str, counts: dict[str, int], vocab_size: int) -> None:
+    print(f"\n{title}")
+    for name, count in list(counts.items())[:_MOST_COUNTS]:
+        print(f"  {name:<12}{count:>10,}{count / vocab_size:>8.1%}")
+    if others := list(counts.values())[_MOST_COUNTS:]:
+        print(f"  {'others':<12}{sum(others):>10,}")
+
+
 def _print_entries(entries: list[dict[str, Any]]) -> None:
     if entries:
-        names = sorted(entries[0], key=lambda name: name != "token")
+        names = ["token", *(name for name in entries[0] if name != "token")]
         cells = [
             ["" if entry[name] is None else entry[name] for name in names] for entry in entries
         ]

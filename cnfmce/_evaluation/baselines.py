@@ -32,7 +32,8 @@ class Baseline:
     @property
     def encoders(self) -> list[str]:
         """Its own comes first."""
-        return ([self.native.library] if self.native else []) + ([MCE] if self.tokenizer else [])
+        own = [self.native.library] if self.native else []
+        return [*own, MCE] if self.tokenizer else own
 
     @cached_property
     def tokens(self) -> Strings:

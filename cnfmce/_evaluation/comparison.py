@@ -1,53 +1,63 @@
 """How two vocabularies differ, in their tokens and on text."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cnfmce._base.text import bracketed
 from cnfmce._corpus.model import Batch
+from cnfmce._evaluation.inspection import ENCODING_RULES
 from cnfmce._evaluation.measuring import agreed_bytes, mce_cut
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
 
+class _Token(NamedTuple):
+    """What makes a token the same in two vocabularies."""
+
+    data: bytes
+    kind: int
+
+
 def compare_tokens(old: Vocabulary, new: Vocabulary, limit: int) -> dict[str, Any]:
     before, after = _ids(old), _ids(new)
+    kept = [token for token in before if token in after]
     changes = {
-        "added": [key for key in after if key not in before],
-        "removed": [key for key in before if key not in after],
-        "renumbered": [key for key in before if after.get(key, before[key]) != before[key]],
+        "added": [token for token in after if token not in before],
+        "removed": [token for token in before if token not in after],
+        "renumbered": [token for token in kept if before[token] != after[token]],
     }
-    rules = zip(("cost", "max_digits", "unicode_version"), old.rules, new.rules, strict=True)
+
+    def example(token: _Token) -> dict[str, Any]:
+        ids = {"old_id": before.get(token), "new_id": after.get(token)}
+        return {"token": bracketed(token.data), **ids}
+
+    rules = {name: [getattr(old, name), getattr(new, name)] for name in ENCODING_RULES}
     return {
         "identical": old.fingerprint == new.fingerprint,
-        "rules": {name: [first, second] for name, first, second in rules if first != second},
-        "unchanged": len(before) - len(changes["removed"]) - len(changes["renumbered"]),
-        **{name: len(keys) for name, keys in changes.items()},
-        "examples": {
-            name: [
-                {"token": bracketed(key[0]), "old_id": before.get(key), "new_id": after.get(key)}
-                for key in keys[:limit]
-            ]
-            for name, keys in changes.items()
-        },
+        "rules": {name: [was, now] for name, (was, now) in rules.items() if was != now},
+        "unchanged": len(kept) - len(changes["renumbered"]),
+        **{name: len(tokens) for name, tokens in changes.items()},
+        "examples": {name: list(map(example, tokens[:limit])) for name, tokens in changes.items()},
     }
 
 
-def _ids(vocabulary: Vocabulary) -> dict[tuple[bytes, int], int]:
-    ids: dict[tuple[bytes, int], int] = {}
-    for token, key in enumerate(zip(vocabulary.tokens, vocabulary.kinds.tolist(), strict=True)):
-        if key[1] != Kind.UNUSED:
-            ids.setdefault(key, token)
+def _ids(vocabulary: Vocabulary) -> dict[_Token, int]:
+    """Of several equal tokens, the lowest id counts."""
+    ids: dict[_Token, int] = {}
+    for id, token in enumerate(map(_Token, vocabulary.tokens, vocabulary.kinds.tolist())):
+        if token.kind != Kind.UNUSED:
+            ids.setdefault(token, id)
     return ids
 
 
 def compare_on_text(old: Tokenizer, new: Tokenizer, batches: Iterable[Batch]) -> dict[str, Any]:
     size = before = after = agreed = 0
-    for documents, *_ in batches:
-        first, second = mce_cut(old, documents), mce_cut(new, documents)
-        size += len(documents.data)
-        before, after = before + len(first.ids), after + len(second.ids)
-        agreed += agreed_bytes(first, second)
+    for batch in batches:
+        old_cut, new_cut = mce_cut(old, batch.documents), mce_cut(new, batch.documents)
+        size += len(batch.documents.data)
+        before += len(old_cut.ids)
+        after += len(new_cut.ids)
+        agreed += agreed_bytes(old_cut, new_cut)
     return {
         "bytes": size,
         "old_bytes_per_token": size / before,

@@ -4,16 +4,21 @@ import re
 import unicodedata
 from collections import Counter
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import bracketed
+from cnfmce._kernels import Units
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.folder import FIGURES, Provenance
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
+ENCODING_RULES = ("cost", "max_digits", "unicode_version")
+_BY_USAGE = {"least used": "uses", "in the fewest documents": "documents"}
 _SUSPECTS = {
     "like e-mail addresses": rb"[\w.+-]@[\w-]+\.[A-Za-z]{2}",
     "like URLs": rb"://\w|\bwww\.\w|\w\.(?:com|org|net|edu|gov|io)/",
@@ -29,58 +34,63 @@ def inspect_vocabulary(
     vocabulary: Vocabulary, provenance: Provenance, limit: int
 ) -> dict[str, Any]:
     tokens, figures = list(vocabulary.tokens), provenance.figures
+    trained_with = provenance.manifest.get("settings", {})
     ids = np.flatnonzero((vocabulary.kinds == Kind.ORDINARY) & (vocabulary.tokens.lengths > 1))
-    review: dict[str, Integers] = {
-        "longest": ids[np.argsort(-vocabulary.tokens.lengths[ids], kind="stable")]
-    }
+    longer_than_a_byte = [tokens[id] for id in ids.tolist()]
+    review = {"longest": _sorted_by(ids, -vocabulary.tokens.lengths)}
     if figures is not None:
-        learned = ids[ids >= provenance.manifest.get("settings", {}).get("first_learned_id", 0)]
-        for title, figure in (("least used", "uses"), ("in the fewest documents", "documents")):
-            column = figures[learned, FIGURES.index(figure)]
-            review[title] = learned[np.argsort(column, kind="stable")]
+        learned = ids[ids >= trained_with.get("first_learned_id", 0)]
+        for title, figure in _BY_USAGE.items():
+            review[title] = _sorted_by(learned, figures[:, FIGURES.index(figure)])
     for title, pattern in _SUSPECTS.items():
-        search = re.compile(pattern).search
-        review[title] = np.array([token for token in ids.tolist() if search(tokens[token])], int)
+        review[title] = list(
+            compress(ids.tolist(), map(re.compile(pattern).search, longer_than_a_byte))
+        )
 
-    def entry(token: int) -> dict[str, Any]:
-        known = {} if figures is None else dict(zip(FIGURES, figures[token].tolist(), strict=True))
-        return {"id": token, "token": bracketed(tokens[token]), **known}
+    def entry(id: int) -> dict[str, Any]:
+        usage = {} if figures is None else dict(zip(FIGURES, figures[id].tolist(), strict=True))
+        return {"id": id, "token": bracketed(tokens[id]), **usage}
 
     return {
         "fingerprint": vocabulary.fingerprint,
         "vocab_size": len(vocabulary),
-        "settings": provenance.manifest.get("settings", {})
-        | dict(zip(("cost", "max_digits", "unicode_version"), vocabulary.rules, strict=True))
-        | {"special_tokens": vocabulary.special_tokens},
-        "composition": _composition(vocabulary, [tokens[token] for token in ids.tolist()]),
-        "scripts": dict(Counter(_script(tokens[token]) for token in ids.tolist()).most_common()),
-        "review": {
-            title: [entry(token) for token in found[:limit].tolist()]
-            for title, found in review.items()
+        "settings": {
+            **trained_with,
+            **{name: getattr(vocabulary, name) for name in ENCODING_RULES},
+            "special_tokens": vocabulary.special_tokens,
         },
+        "composition": _composition(vocabulary, longer_than_a_byte),
+        "scripts": dict(Counter(map(_script, longer_than_a_byte)).most_common()),
+        "review": {title: list(map(entry, found[:limit])) for title, found in review.items()},
         "suspects": {title: len(review[title]) for title in _SUSPECTS},
     }
 
 
-def _composition(vocabulary: Vocabulary, longer: list[bytes]) -> dict[str, int]:
-    """A word is one unit that starts with its space, or one unspaced character or symbol."""
+def _sorted_by(ids: Integers, values_by_id: NDArray[Any]) -> list[int]:
+    ordered: list[int] = ids[np.argsort(values_by_id[ids], kind="stable")].tolist()
+    return ordered
+
+
+def _composition(vocabulary: Vocabulary, longer_than_a_byte: list[bytes]) -> dict[str, int]:
     units = units_for(vocabulary.unicode_version, vocabulary.max_digits)
     kinds = Counter(vocabulary.kinds.tolist())
-    counts = {"words": 0, "pieces": 0, "phrases": 0}
-    for token in longer:
-        if not _is_whole_characters(token):
-            counts["pieces"] += 1
-        elif len(units.starts(token)) > 1:
-            counts["phrases"] += 1
-        else:
-            stands_alone = token.strip() and len(units.starts(token * 2)) == 2
-            counts["words" if stands_alone and not token.isdigit() else "pieces"] += 1
+    sorts = Counter(_sort_of(token, units) for token in longer_than_a_byte)
     return {
-        "bytes": len(vocabulary.encodable) - len(longer),
-        **counts,
+        "bytes": len(vocabulary.encodable) - len(longer_than_a_byte),
+        **{sort: sorts[sort] for sort in ("words", "pieces", "phrases")},
         "special": kinds[Kind.SPECIAL],
         "unused": kinds[Kind.UNUSED],
     }
+
+
+def _sort_of(token: bytes, units: Units) -> str:
+    """A word is one unit that starts with its space, or one unspaced character or symbol."""
+    if not _is_whole_characters(token):
+        return "pieces"
+    if len(units.starts(token)) > 1:
+        return "phrases"
+    runs_into_its_like = len(units.starts(token + token)) != 2  # as `ing` does, and ` word` not
+    return "pieces" if runs_into_its_like or token.isspace() or token.isdigit() else "words"
 
 
 def _is_whole_characters(token: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""evaluate, inspect and diff."""
+"""evaluate's figures of compression, and its rivals."""
 
 import json
 import math
@@ -6,8 +6,9 @@ import sys
 
 import pytest
 import rivals
+import tokenizers
 from reference import BYTES
-from support import prose, train_in_process, write_jsonl
+from support import prose, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
@@ -67,49 +68,56 @@ def test_rivals_run_under_their_own_encoders(cli, vocab, files, tmp_path):
     assert "own encoder only" in done.err
 
 
-def test_a_missing_pattern_or_library_is_named(cli, vocab, files, corpus, monkeypatch, tmp_path):
+def test_a_missing_pattern_or_library_is_named(cli, vocab, files, corpus, monkeypatch):
     command = ["evaluate", vocab, corpus, "--against"]
     assert "--pattern" in cli(*command, files["tiktoken"], status=2).err
-    (tmp_path / "o200k_base.tiktoken").write_bytes(files["tiktoken"].read_bytes())
-    assert "tiktoken" in cli(*command, tmp_path / "o200k_base.tiktoken").out
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     assert "pip install tokenizers" in cli(*command, files["bpe"], status=2).err
 
 
-def test_inspect_says_what_a_vocabulary_is_made_of(cli, tmp_path):
-    suspects = ["ann@example.org", "https://example.org/a", "sk-a1B2c3D4e5F6"]
-    tokens = [" word", "好", "ing", " of the", " слово", *suspects]
-    Tokenizer.from_tokens([*BYTES, *map(str.encode, tokens), b"\xe5\xa5"]).save(tmp_path)
-    found = json.loads(cli("inspect", tmp_path, "--json").out)
-    assert found["composition"] == {
-        "bytes": 256, "words": 3, "pieces": 2, "phrases": 4, "special": 0, "unused": 0,
-    }  # fmt: skip
-    assert found["scripts"] == {"Latin": 6, "Han": 1, "Cyrillic": 1, "no letters": 1}
-    assert found["review"]["longest"][0]["id"] == 262
-    for title, text in zip(found["suspects"], suspects, strict=True):
-        assert [entry["token"] for entry in found["review"][title]] == [f"[{text}]"]
+def test_openai_files_get_their_own_pattern(tmp_path):
+    """o200k cuts digits in threes, so `34` cannot form; r50k takes them all together."""
+    ours, text = Tokenizer.from_tokens(BYTES), write_jsonl(tmp_path / "a.jsonl", ["1234 ab"])
+    names = ["o200k_base.tiktoken", "r50k_base.tiktoken"]
+    against = [rivals.write_tiktoken(tmp_path / name, [*BYTES, b"34", b"ab"]) for name in names]
+    table = cnfmce.evaluate(ours, text, against)
+    assert table[table.encoder == "tiktoken"].tokens.tolist() == [6, 5]
 
 
-def test_inspect_lists_the_tokens_that_few_documents_used(cli, tmp_path):
-    documents = prose(110)
-    documents[:2] = [text + " ZYXXY" * 90 for text in documents[:2]]
-    train_in_process(documents, vocab_size=700).save(tmp_path)
-    review = json.loads(cli("inspect", tmp_path, "--json").out)["review"]
-    assert "ZYXXY" in review["in the fewest documents"][0]["token"]
-    assert review["in the fewest documents"][0]["documents"] == 2
-    uses = [entry["uses"] for entry in review["least used"]]
-    assert uses == sorted(uses)
+def test_a_rival_neither_truncates_nor_finds_special_tokens(files, tmp_path):
+    rival = tokenizers.Tokenizer.from_file(str(files["bpe"]))
+    rival.enable_truncation(2)
+    rival.save(str(tmp_path / "rival.json"))
+    text = write_jsonl(tmp_path / "a.jsonl", ["<s>XYZ"])
+    row = cnfmce.evaluate(Tokenizer.from_tokens(BYTES), text, tmp_path / "rival.json").iloc[1]
+    assert (row.encoder, row.tokens, row.round_trips) == ("tokenizers", 6, True)
 
 
-def test_diff(cli, tmp_path):
-    Tokenizer.from_tokens([*BYTES, b"ab", b"cd", b"ef"]).save(tmp_path / "a")
-    Tokenizer.from_tokens([*BYTES, b"ab", b"ef", b"cdx", b"zz"]).save(tmp_path / "b")
-    command = [
-        "diff",
-        tmp_path / "a",
-        tmp_path / "b",
-        write_jsonl(tmp_path / "t.jsonl", ["abcdxef"]),
-    ]
-    assert "2 added, 1 removed, 1 renumbered, 257 unchanged" in cli(*command).out
-    (row,) = json.loads(cli(*command, "--json").out)["inputs"]
-    assert (row["change"], row["cut_differently"]) == pytest.approx((1 / 3, 3 / 7))
+def test_figures_add_up_over_files(vocab, files, tmp_path):
+    """The first file is the one that a normalising rival loses, and it agrees on none of it."""
+    texts = ["ＡＡ bo ki", "bo ki ka"]
+    for number, text in enumerate([*texts, texts[1]]):
+        write_jsonl(tmp_path / "all" / f"{number}.jsonl", [text])
+    inputs = [tmp_path / "all" / "0.jsonl", tmp_path / "all" / "1.jsonl", tmp_path / "all"]
+    table = cnfmce.evaluate(vocab, inputs, files["normalising"])
+    table = table[table.encoder == "sentencepiece"]
+    assert table.round_trips.tolist() == [False, True, False]
+    lost, kept, together = (table.byte_agreement * table.bytes).tolist()
+    assert lost == 0
+    assert together == pytest.approx(2 * kept)
+    assert kept > 0
+
+
+def test_a_fault_of_our_own_would_show_in_the_round_trip(tmp_path):
+    ours = Tokenizer.from_tokens([*BYTES, b"ab"])
+    ours._decoder = Tokenizer.from_tokens([*BYTES, b"ba"])._decoder
+    inputs = [write_jsonl(tmp_path / f"{text}.jsonl", [text]) for text in ("ab", "cd")]
+    assert cnfmce.evaluate(ours, inputs).round_trips.tolist() == [False, True]
+
+
+def test_rivals_of_one_name_keep_their_own_rows(tmp_path):
+    for folder, tokens in (("a", []), ("b", [b"ab"])):
+        Tokenizer.from_tokens([*BYTES, *tokens]).save(tmp_path / folder / "vocab")
+    text = write_jsonl(tmp_path / "t.jsonl", ["ab"])
+    table = cnfmce.evaluate(tmp_path / "a" / "vocab", text, tmp_path / "b" / "vocab")
+    assert table[["tokenizer", "tokens"]].values.tolist() == [["vocab (1)", 2], ["vocab (2)", 1]]

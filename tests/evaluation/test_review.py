@@ -1,0 +1,68 @@
+"""inspect and diff."""
+
+import json
+
+import pytest
+from reference import BYTES
+from support import prose, train_in_process, write_jsonl
+
+from cnfmce import Tokenizer
+
+
+def test_inspect_says_what_a_vocabulary_is_made_of(cli, tmp_path):
+    suspects = ["ann@example.org", "https://example.org/a", "sk-a1B2c3D4e5F6"]
+    tokens = [" word", "好", "ing", " of the", " слово", *suspects]
+    Tokenizer.from_tokens([*BYTES, *map(str.encode, tokens), b"\xe5\xa5"]).save(tmp_path)
+    found = json.loads(cli("inspect", tmp_path, "--json").out)
+    assert found["composition"] == {
+        "bytes": 256, "words": 3, "pieces": 2, "phrases": 4, "special": 0, "unused": 0,
+    }  # fmt: skip
+    assert found["scripts"] == {"Latin": 6, "Han": 1, "Cyrillic": 1, "no letters": 1}
+    assert found["review"]["longest"][0]["id"] == 262
+    for title, text in zip(found["suspects"], suspects, strict=True):
+        assert [entry["token"] for entry in found["review"][title]] == [f"[{text}]"]
+
+
+def test_inspect_lists_the_tokens_that_few_documents_used(cli, tmp_path):
+    documents = prose(110)
+    documents[:2] = [text + " ZYXXY" * 90 for text in documents[:2]]
+    train_in_process(documents, vocab_size=700).save(tmp_path)
+    review = json.loads(cli("inspect", tmp_path, "--json").out)["review"]
+    assert "ZYXXY" in review["in the fewest documents"][0]["token"]
+    assert review["in the fewest documents"][0]["documents"] == 2
+    uses = [entry["uses"] for entry in review["least used"]]
+    assert uses == sorted(uses)
+
+
+def test_diff(cli, tmp_path):
+    Tokenizer.from_tokens([*BYTES, b"ab", b"cd", b"ef"]).save(tmp_path / "a")
+    Tokenizer.from_tokens([*BYTES, b"ab", b"ef", b"cdx", b"zz"]).save(tmp_path / "b")
+    command = [
+        "diff",
+        tmp_path / "a",
+        tmp_path / "b",
+        write_jsonl(tmp_path / "t.jsonl", ["abcdxef"]),
+    ]
+    assert "2 added, 1 removed, 1 renumbered, 257 unchanged" in cli(*command).out
+    (row,) = json.loads(cli(*command, "--json").out)["inputs"]
+    assert (row["change"], row["cut_differently"]) == pytest.approx((1 / 3, 3 / 7))
+
+
+def test_diff_names_the_tokens_and_the_rules_that_changed(cli, tmp_path):
+    Tokenizer.from_tokens([*BYTES, b"ab", b"cd"]).save(tmp_path / "a")
+    Tokenizer.from_tokens([*BYTES, b"cd", b"ef", b"gh"], "portable").save(tmp_path / "b")
+    found = json.loads(cli("diff", tmp_path / "a", tmp_path / "b", "--limit", 1, "--json").out)
+    assert (found["identical"], found["rules"]) == (False, {"cost": ["boundary", "portable"]})
+    assert found["examples"] == {
+        "added": [{"token": "[ef]", "old_id": None, "new_id": 257}],
+        "removed": [{"token": "[ab]", "old_id": 256, "new_id": None}],
+        "renumbered": [{"token": "[cd]", "old_id": 257, "new_id": 256}],
+    }
+    assert json.loads(cli("diff", tmp_path / "a", tmp_path / "a", "--json").out)["identical"]
+
+
+def test_inspect_of_an_extension_lists_the_usage_of_new_tokens_alone(cli, tmp_path):
+    Tokenizer.from_tokens([*BYTES, b"never used"]).save(tmp_path / "old")
+    train_in_process(prose(20), vocab_size=300, extend=tmp_path / "old").save(tmp_path / "new")
+    review = json.loads(cli("inspect", tmp_path / "new", "--limit", 300, "--json").out)["review"]
+    assert min(entry["id"] for entry in review["least used"]) > 256
