@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -82,16 +82,16 @@ def run_evaluation(
     return Evaluation(baselines, texts, by)
 
 
-def _bpe_text(names: Sequence[str], heldout: list[Plan], settings: Settings) -> Iterator[Strings]:
+def _bpe_text(names: Sequence[str], heldout: list[Plan], settings: Settings) -> Iterable[Strings]:
     if not names:
-        return
+        return []
     plan = prepare_corpus([Source("BPE text", locations_of(names), settings.reading)], cut=True)
     if shared := _files_of([plan]) & _files_of(heldout):
         log.warning(
             f"the BPE is trained on {min(shared)}, which it is also measured on: "
             "that flatters it, unless the vocabulary was trained on it too"
         )
-    yield from (batch.documents for batch in plan.batches())
+    return (batch.documents for batch in plan.batches())
 
 
 def _files_of(plans: list[Plan]) -> set[str]:

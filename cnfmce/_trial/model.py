@@ -65,7 +65,7 @@ class LanguageModel(torch.nn.Module):
             for_output, for_states = torch.zeros_like(self.output), []
             for rows, ids in zip(states.split(self._rows), wanted.split(self._rows), strict=True):
                 errors = torch.softmax(rows @ weights.T, dim=-1)
-                errors[torch.arange(len(ids)), ids] -= 1
+                errors[torch.arange(len(ids), device=self.device), ids] -= 1
                 for_output += errors.T @ rows
                 for_states.append(errors @ weights)
         count = max(len(wanted), 1)

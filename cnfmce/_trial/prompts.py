@@ -13,9 +13,11 @@ import numpy as np
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._evaluation.baselines import Baseline
 from cnfmce._evaluation.word_ends import unit_ends, word_ends
+from cnfmce._trial.text import sample_of
 
 _MAX_PROMPTS = 1_000
 _HELDOUT_BYTES_PER_PROMPT = 500
+_BYTES_DRAWN_FROM = 2_000_000
 _PROMPT_BYTES, _REST_BYTES = 64, 24
 
 
@@ -24,8 +26,9 @@ class Passage(NamedTuple):
     rest: bytes
 
 
-def choose_passages(text: Strings) -> list[Passage]:
+def choose_passages(heldout: Strings) -> list[Passage]:
     """Word ends drawn at random, each with the whole units around it."""
+    text = sample_of(heldout, _BYTES_DRAWN_FROM)
     places = [(number, end) for number, part in enumerate(text) for end in word_ends(part)]
     count = min(_MAX_PROMPTS, len(places), len(text.data) // _HELDOUT_BYTES_PER_PROMPT)
     edges_of = cache(lambda number: [0, *unit_ends(text[number])])

@@ -88,7 +88,10 @@ def run_trial(
 def _runs_folder(name: str | None) -> StoragePath:
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     folder = as_path(name or f"{cache}/cnfmce/trial")
-    folder.names_in_output()  # refuses a folder that cannot be written to
+    try:
+        folder.names_in_output()
+    except InputError as error:
+        raise InputError(f"--runs, where finished runs are kept: {error}") from None
     return folder
 
 

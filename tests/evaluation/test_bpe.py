@@ -47,6 +47,7 @@ def test_it_is_never_silently_trained_on_what_is_measured(cli, vocab, corpus):
     command = ["evaluate", vocab, corpus / "1.jsonl"]
     assert "--bpe-text" in cli(*command, "--against", "bpe", status=2).err
     assert "--against bpe" in cli(*command, "--bpe-text", corpus, status=2).err
+    assert "gone" in cli(*command, "--against", "bpe", "--bpe-text", corpus / "gone", status=2).err
     assert "also measured on" in cli(*command, "--against", "bpe", "--bpe-text", corpus).err
 
 
