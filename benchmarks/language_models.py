@@ -29,11 +29,11 @@ from cnfmce._trial.text import sample_of
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
-    "default, dropout 0.05": {"dropout": 0.05},
-    "--filter usage": {"filter": "usage"},
-    "--preset chat": {"preset": "chat"},
     "--max-phrase-share 0.1": {"max_phrase_share": 0.1},
     "--max-phrase-share 0.05": {"max_phrase_share": 0.05},
+    "--preset chat": {"preset": "chat"},
+    "default, dropout 0.05": {"dropout": 0.05},
+    "--filter usage": {"filter": "usage"},
     "--max-phrase-share 0": {"max_phrase_share": 0.0},
 }
 MODELS = ("tiny", "small")
