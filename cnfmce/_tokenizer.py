@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import operator
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,15 +9,13 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import SupportsIndex
 
-import numpy as np
-
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._base.text import to_bytes
-from cnfmce._kernels import Decoder
 from cnfmce._mce.cutting import Allowed
+from cnfmce._mce.decoding import BytesDecoder, StreamDecoder
 from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.prompts import SortedTokens, encode_prompt, shared_length
@@ -45,7 +42,7 @@ class Tokenizer:
         self._vocabulary = vocabulary
         self._provenance = provenance or Provenance()
         self._encoder = MinCostEncoder.of(vocabulary)
-        self._decoder = Decoder(vocabulary.tokens.data, vocabulary.tokens.offsets)
+        self._decoder = BytesDecoder(vocabulary)
 
     @classmethod
     def load(
@@ -236,21 +233,7 @@ class Tokenizer:
 
     def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
         """The exact bytes that were encoded."""
-        try:
-            if empty := self._vocabulary.empty_tokens:
-                ids = [token for token in _integers(ids) if token not in empty]
-            if isinstance(ids, np.ndarray) and ids.ndim == 1 and np.can_cast(ids.dtype, np.int64):
-                return self._decoder.decode(ids.astype(np.int64))
-            if type(ids) is list:
-                try:
-                    return self._decoder.decode_list(ids)
-                except TypeError:
-                    pass  # they may be NumPy's or torch's integers
-            return self._decoder.decode_list(_integers(ids))
-        except KeyError as error:
-            token, size = error.args[0], self.vocab_size
-            fault = "has no token" if 0 <= token < size else "is out of range"
-            raise InputError(f"id {token} {fault}: ids go from 0 to {size - 1}") from None
+        return self._decoder.decode(ids)
 
     def token_bytes(self, id: SupportsIndex) -> bytes:
         return self.decode_bytes([id])
@@ -264,7 +247,7 @@ class Tokenizer:
 
     def stream_decoder(self) -> StreamDecoder:
         """A decoder for ids that arrive one at a time."""
-        return StreamDecoder(self)
+        return StreamDecoder(self.token_bytes)
 
     def __repr__(self) -> str:
         cost = self._vocabulary.cost
@@ -299,30 +282,6 @@ class Tokenizer:
     @cached_property
     def _token_lengths(self) -> Integers:
         return self._vocabulary.tokens.lengths
-
-
-class StreamDecoder:
-    """Gives each character as soon as its last byte has arrived."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-
-    def step(self, id: SupportsIndex) -> str:
-        return self._decoder.decode(self._tokenizer.token_bytes(id))
-
-    def flush(self) -> str:
-        """End the stream. An unfinished character becomes U+FFFD."""
-        return self._decoder.decode(b"", final=True)
-
-
-def _integers(ids: Iterable[SupportsIndex]) -> list[int]:
-    if isinstance(ids, str | bytes):
-        raise TypeError(f"ids must be a list of integers, not {type(ids).__name__}")
-    try:
-        return [int(operator.index(token)) for token in ids]
-    except TypeError as error:
-        raise TypeError(f"ids must be a list of integers: {error}") from None
 
 
 def _chunks(texts: Iterable[str | bytes]) -> Iterator[list[str | bytes]]:

@@ -34,7 +34,7 @@ def main(shards: Path, exported: Path, output: Path, steps: int) -> None:
     )
     torch.manual_seed(0)
     model = LlamaForCausalLM(config)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=5e-3)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3, betas=(0.9, 0.95))
     windows = read_ids(shards).unfold(0, CONTEXT, 1)
     for step in range(1, steps + 1):
         batch = windows[torch.randint(len(windows), (BATCH,))]
@@ -42,7 +42,7 @@ def main(shards: Path, exported: Path, output: Path, steps: int) -> None:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        if step == 1 or step % 50 == 0:
+        if step == 1 or step % 100 == 0:
             print(f"step {step}: loss {loss.item():.2f}")
     model.save_pretrained(output)
     tokenizer.save_pretrained(output)
@@ -52,5 +52,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shards", "exported", "output"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=600)
     main(**vars(parser.parse_args()))

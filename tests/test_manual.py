@@ -16,8 +16,10 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
         "docs/guides/first-vocabulary.md",
         "docs/guides/cluster.md",
         "docs/guides/rebuilds.md",
+        "docs/reference/llama-cpp.md",
         "docs/reference/python.md",
         "docs/reference/shards.md",
+        "docs/reference/tokenizer.md",
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):

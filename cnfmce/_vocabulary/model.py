@@ -22,7 +22,7 @@ UNICODE_VERSIONS = ("18.0.0",)  # those that have a class table in _mce/
 CURRENT_UNICODE = UNICODE_VERSIONS[-1]
 COSTS = ("boundary", "portable")
 END_OF_TEXT = "<|endoftext|>"
-USUAL_END_TOKENS = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
+_USUAL_END_TOKENS = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
 # Real vocabularies lack some control codes, and bytes that UTF-8 never or hardly ever uses.
 _MAY_BE_MISSING = frozenset([*range(0x20), 0x7F, 0xC0, 0xC1, *range(0xF1, 0x100)]) - set(b"\t\n\r")
 
@@ -160,7 +160,7 @@ class Vocabulary:
         if chosen is not None:
             self.special_id(chosen)
             return chosen
-        usual = (name for name in USUAL_END_TOKENS if name in self.special_tokens)
+        usual = (name for name in _USUAL_END_TOKENS if name in self.special_tokens)
         return self.end_token or next(usual, None)
 
     def with_end_token(self, name: str) -> Vocabulary:

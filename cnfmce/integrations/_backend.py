@@ -103,7 +103,9 @@ class BackendEncoder:
         )
         rows = np.flatnonzero(np.diff(groups) > 1).tolist()
         chosen = [listed[row].decode() for row in rows]
-        self._splitter.encode_special_tokens = self._backend.encode_special_tokens
+        # Setting it while another thread is splitting raises, so it is set only when it changes.
+        if self._splitter.encode_special_tokens != self._backend.encode_special_tokens:
+            self._splitter.encode_special_tokens = self._backend.encode_special_tokens
         splits = self._splitter.encode_batch(chosen) if chosen else []
         for row, text, split in zip(rows, chosen, splits, strict=True):
             pieces[row] = [

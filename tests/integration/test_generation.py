@@ -2,8 +2,10 @@
 
 import re
 import runpy
+from importlib.metadata import version
 
 import pytest
+from manual import run_examples
 from reference import BYTES
 from support import ROOT, prose, tokens_of
 
@@ -79,6 +81,21 @@ def test_healing_follows_the_tokenizer_s_own_settings(tmp_path, cost):
         "<s> $A <|endoftext|>", special_tokens=list(ours.special_tokens.items())
     )
     assert (ids_of("<new>"), ids_of("<new>", add_special_tokens=False)) == ([257, 258], [258])
+
+
+@pytest.mark.skipif(version("transformers").startswith("4."), reason="those need version 5")
+def test_healing_with_an_export_of_the_first_release():
+    from transformers import AutoTokenizer
+
+    folder = ROOT / "tests/fixtures/huggingface-boundary-1"
+    healed = heal_prompts(AutoTokenizer.from_pretrained(folder, trust_remote_code=True), TEXT)
+    ids, pending = Tokenizer.load(folder).encode_prompt(TEXT)
+    assert (healed.inputs["input_ids"].tolist(), healed.pending) == ([ids], [pending])
+
+
+def test_the_manual_s_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("docs/reference/huggingface.md", tmp_path) == 4
 
 
 def test_another_model_s_tokenizer_is_refused():

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -114,6 +115,13 @@ def test_the_cuts_are_ours_by_every_door(fast):
 def test_truncation_that_cannot_work_is_refused(fast):
     with pytest.raises(Exception, match="Second sequence not provided"):
         fast("abc", truncation="only_second", max_length=2)
+
+
+def test_threads_share_one_tokenizer(fast):
+    texts = ["<s> of them" * 200] * 20
+    with ThreadPoolExecutor(4) as pool:
+        batches = list(pool.map(lambda _: fast(texts)["input_ids"], range(12)))
+    assert batches == [[[260, 257, 258] * 200] * 20] * 12
 
 
 def test_start_and_end_tokens_are_kept(folder, tmp_path):

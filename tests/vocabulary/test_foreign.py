@@ -136,6 +136,12 @@ def test_gpt2_s_vocab_file_with_the_tokens_added_beside_it(tmp_path):
     assert ours.special_tokens == {"<|endoftext|>": 258, "<fin>": 260, "<user>": 261}
 
 
+def test_roberta_s_vocab_file_has_other_special_tokens(tmp_path):
+    names = ["<s>", "</s>", *NAMES, "<|endoftext|>"]
+    write_json(tmp_path / "vocab.json", {name: id for id, name in enumerate(names)})
+    assert Tokenizer.load(tmp_path).special_tokens == {"<s>": 0, "</s>": 1}
+
+
 @pytest.mark.parametrize("name", ["tokenizer.model.v3", "source.spm", "tokenizer"])
 def test_a_sentencepiece_model_under_any_name(piece_model, tmp_path, name):
     (tmp_path / name).write_bytes(piece_model.read_bytes())

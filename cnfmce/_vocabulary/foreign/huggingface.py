@@ -18,18 +18,21 @@ from cnfmce._vocabulary.foreign.notices import (
     warn_of_leading_space,
     warn_of_normaliser,
 )
-from cnfmce._vocabulary.model import USUAL_END_TOKENS, Kind, Slots, Vocabulary
+from cnfmce._vocabulary.model import END_OF_TEXT, Kind, Slots, Vocabulary
 
 # A vocab.json does not say which of its tokens are special.
-_USUAL_SPECIAL_TOKENS = {*USUAL_END_TOKENS, "<s>", "<pad>", "<unk>", "<mask>"}
+_GPT2_SPECIAL_TOKENS = {END_OF_TEXT}
+_ROBERTA_SPECIAL_TOKENS = {"<s>", "<pad>", "</s>", "<unk>", "<mask>"}
 
 
 def parse_vocab_json(data: bytes) -> Vocabulary:
     slots = Slots()
     with refusing_damage("a vocab.json"):
-        for name, token in json.loads(data).items():
+        ids = json.loads(data)
+        special = _ROBERTA_SPECIAL_TOKENS if ids.get("<s>") == 0 else _GPT2_SPECIAL_TOKENS
+        for name, token in ids.items():
             spelled, kind = read_name(name, byte_level=True, byte_fallback=False)
-            slots.put(token, spelled, Kind.SPECIAL if name in _USUAL_SPECIAL_TOKENS else kind)
+            slots.put(token, spelled, Kind.SPECIAL if name in special else kind)
         return slots.vocabulary()
 
 
