@@ -37,7 +37,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "--max-phrase-share 0": {"max_phrase_share": 0.0},
 }
 MODELS = ("tiny", "small")
-TOKENS = 300_000
+TOKENS = 500_000
 HALVES = ("choose", "report")
 VOCABULARY_MEGABYTES = 20
 MODEL_BYTES = 8_000_000  # the part of that text which the models draw their windows from
@@ -68,7 +68,9 @@ class Kind:
             baseline = open_baselines(vocab, ["bpe"], [], [self._text])[1]
         else:
             baseline = Baseline(name, cnfmce.Tokenizer.load(vocab))
-        return Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)
+        arm = Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)
+        arm.heldout["choose"].prompts.clear()  # they are slow to score, and play no part there
+        return arm
 
     def _vocabulary(self, settings: dict[str, Any]) -> Path:
         words = [f"{name}={value}" for name, value in settings.items()]

@@ -20,6 +20,16 @@ def offsets_of(lengths: Any) -> Integers:
     return offsets
 
 
+def as_mask(booleans: Any) -> NDArray[np.bool_]:
+    """From an Arrow array. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(booleans.cast("uint8")).view(np.bool_)
+
+
+def as_integers(numbers: Any) -> Integers:
+    """From an Arrow array without nulls."""
+    return np.from_dlpack(numbers.cast("int64")).view(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Strings:
     """String i is data[offsets[i]:offsets[i + 1]], and together they cover all of the data."""

@@ -9,7 +9,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
-from cnfmce._base.strings import Strings
+from cnfmce._base.strings import Strings, as_mask
 from cnfmce._base.text import bracketed, to_bytes
 from cnfmce._mce.units import digits_of
 from cnfmce._vocabulary.model import Vocabulary
@@ -66,11 +66,6 @@ def is_banned(tokens: Strings, bans: Sequence[str]) -> NDArray[np.bool_]:
         for pattern in patterns:
             banned[list(compress(count(first), map(pattern.search, texts)))] = True
     return banned
-
-
-def as_mask(booleans: Any) -> NDArray[np.bool_]:
-    """From an Arrow array. Its own `to_numpy` would import pandas."""
-    return np.from_dlpack(booleans.cast("uint8")).view(bool)
 
 
 def check_rules(recipe: Recipe, base: Vocabulary) -> None:

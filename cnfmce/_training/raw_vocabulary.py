@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, as_integers, as_mask
 from cnfmce._kernels import find_phrases
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
 from cnfmce._mce.units import units_for
-from cnfmce._training.candidate_rules import as_mask, is_banned
+from cnfmce._training.candidate_rules import is_banned
 from cnfmce._training.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._vocabulary.model import Vocabulary
@@ -75,7 +75,7 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
 def find_among(tokens: Strings, others: Strings) -> tuple[NDArray[np.bool_], Integers]:
     """Which of the tokens are among the others, and the first place there of each that is."""
     places = pc.index_in(tokens.to_arrow(), others.to_arrow())
-    return as_mask(places.is_valid()), np.from_dlpack(places.drop_null().cast("int64"))
+    return as_mask(places.is_valid()), as_integers(places.drop_null())
 
 
 def _atomic_raw_ids(base: Vocabulary) -> dict[bytes, int]:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Resources
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, as_integers
 from cnfmce._training.characters import CharacterCounts
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.usage import Usage
@@ -74,7 +74,7 @@ def parse_usage(data: bytes) -> StoredUsage:
     tokens, *figures = (
         column.combine_chunks() for column in file.read(["token", *_FIGURES]).columns
     )
-    counts, uses, damped_uses, documents, occurrences = map(np.from_dlpack, figures)
+    counts, uses, damped_uses, documents, occurrences = map(as_integers, figures)
     return StoredUsage(
         Strings.from_arrow(tokens),
         counts,
