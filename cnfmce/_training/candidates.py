@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import MAX_CANDIDATE_BYTES, rank_order
 from cnfmce._training.ranking import highest
 
 MIN_COUNT = 2
+_WORTH_THREADS = 10_000  # candidates
+_SAMPLE_STEP = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,19 @@ class Candidates:
         return self.counts * (MAX_CANDIDATE_BYTES + 1) - self.keys.lengths
 
     def ranked(self) -> Candidates:
-        return self.take(self._order())
+        """Each core sorts one range of the ranks."""
+        if len(self) < _WORTH_THREADS:
+            return self.take(self._order())
+        merits, cores = self._merits(), usable_cores()
+        limits = np.quantile(merits[::_SAMPLE_STEP], np.arange(1, cores) / cores, method="lower")
+        ranges = np.searchsorted(limits, merits)
+
+        def sort(number: int) -> Candidates:
+            part = self.take(ranges == number)
+            return part.take(part._order())
+
+        with ThreadPoolExecutor(cores) as pool:
+            return Candidates.join(list(pool.map(sort, reversed(range(cores)))))
 
     def _order(self) -> Integers:
         return rank_order(self.keys.data, self.keys.offsets, self.counts)

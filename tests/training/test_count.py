@@ -15,6 +15,7 @@ from cnfmce._corpus.model import Batch
 from cnfmce._kernels import Sketch, known_parts
 from cnfmce._training import count as counting
 from cnfmce._training.candidate_rules import any_of
+from cnfmce._training.candidates import Candidates
 from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.count_tasks import Bucket, CountSettings
 from cnfmce._vocabulary.model import CURRENT_UNICODE
@@ -28,6 +29,16 @@ def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
     with corpus_of(documents, **corpus_options) as corpus:
         top, reports = counting.count_rounds(corpus, rules, ends, Checkpoints())
     return list(zip(top.keys, top.counts.tolist(), strict=True)), reports
+
+
+@pytest.mark.parametrize("cores", [1, 2, 7])
+def test_many_candidates_are_ranked_alike_on_any_number_of_cores(cores, monkeypatch):
+    monkeypatch.setattr("cnfmce._training.candidates.usable_cores", lambda: cores)
+    rng = np.random.default_rng(0)
+    counted = {rng.bytes(rng.integers(2, 5)): int(rng.geometric(0.8)) for _ in range(30_000)}
+    ranked = Candidates(Strings.of(list(counted)), np.array(list(counted.values()))).ranked()
+    expected = sorted(counted.items(), key=lambda item: (-item[1], len(item[0]), item[0]))
+    assert list(zip(ranked.keys, ranked.counts.tolist(), strict=True)) == expected
 
 
 def shuffled_bytes(reports):

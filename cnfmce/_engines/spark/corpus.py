@@ -13,11 +13,13 @@ from cnfmce._base.settings import Source
 from cnfmce._base.strings import Bytes
 from cnfmce._engines.protocol import Blob, Corpus, Engine, Mapper, Reducer, T
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
+from cnfmce._engines.spark.session import is_local
 from cnfmce._engines.tasks import Receipt, Record
 
 Rows: TypeAlias = Iterable[tuple[int, bytes]]
 _RECEIPT_KEY = -1
 _SIZE_BYTES = 8  # before a compressed blob
+_ZSTD_LEVEL_FOR_A_NETWORK, _ZSTD_LEVEL_FOR_A_DISK = 1, -20
 
 
 class SparkCorpus(Corpus):
@@ -44,7 +46,9 @@ class SparkCorpus(Corpus):
     def _run(
         self, title: str, mapper: Mapper, reducer: Reducer[T], reducers: int
     ) -> tuple[list[T], list[Receipt]]:
-        mapped = self._records.mapPartitionsWithIndex(partial(_map_task, mapper))
+        is_alone = is_local(self._records.context)
+        level = _ZSTD_LEVEL_FOR_A_DISK if is_alone else _ZSTD_LEVEL_FOR_A_NETWORK
+        mapped = self._records.mapPartitionsWithIndex(partial(_map_task, mapper, level))
         shuffled = mapped.partitionBy(reducers, _reducer_of)
         reduced = collect(shuffled.mapPartitions(partial(_reduce_task, reducer)), title)
         _, receipts = reduced[_reducer_of(_RECEIPT_KEY)]
@@ -55,11 +59,11 @@ def _reducer_of(key: int) -> int:
     return 0 if key == _RECEIPT_KEY else key
 
 
-def _map_task(mapper: Mapper, task: int, records: Iterable[Record]) -> Rows:
+def _map_task(mapper: Mapper, level: int, task: int, records: Iterable[Record]) -> Rows:
     receipt = Receipt()
     with errors_for_the_driver():
         for number, blob in mapper(receipt.batches_of(records)):
-            compressed = _compress(blob)
+            compressed = _compress(blob, level)
             receipt.shuffled_bytes += len(compressed)
             yield number, compressed
     yield _RECEIPT_KEY, pickle.dumps({task: receipt})
@@ -79,8 +83,8 @@ def _reduce_task(reducer: Reducer[Any], rows: Rows) -> Iterator[tuple[Any, dict[
         yield reducer(blobs()), receipts
 
 
-def _compress(blob: Blob) -> bytes:
-    packed: bytes = pa.Codec("zstd", 1).compress(blob, asbytes=True)
+def _compress(blob: Blob, level: int) -> bytes:
+    packed: bytes = pa.Codec("zstd", level).compress(blob, asbytes=True)
     return len(blob).to_bytes(_SIZE_BYTES, "little") + packed
 
 

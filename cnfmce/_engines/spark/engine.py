@@ -25,7 +25,7 @@ from cnfmce._engines.protocol import Corpus, Item, T
 from cnfmce._engines.spark.cores import configured_cores
 from cnfmce._engines.spark.corpus import SparkCorpus
 from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._engines.spark.session import is_submitted, keeping_interrupts, spark_context
+from cnfmce._engines.spark.session import is_local, is_submitted, keeping_interrupts, spark_context
 from cnfmce._engines.tasks import Record, has_room_for_cache, joined, read_records, task_count
 from cnfmce._mce.encoder import Tables
 
@@ -62,7 +62,7 @@ class SparkEngine:
         return partial(getattr, broadcast, "value")
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
-        add_file = self.context.addFile
+        context = self.context  # which makes the folder below
         # Spark hands every added file to each later executor, so these last as long as it does.
         folder = Path(tempfile.mkdtemp(prefix="cnfmce-", dir=SparkFiles.getRootDirectory()))
         names = [f"cnfmce-{uuid.uuid4().hex}.npy" for _ in tables]  # Spark caches files by name
@@ -72,8 +72,11 @@ class SparkEngine:
                     file, np.lib.format.header_data_from_array_1_0(table)
                 )
                 file.write(table.view(np.uint8).data)  # np.save would hide a full disk's errno
-            add_file(str(folder / name))
-        return partial(_map_tables, names)
+        if is_local(context):  # its workers can read our files
+            return partial(_map_tables, names, folder.joinpath)
+        for name in names:
+            context.addFile(str(folder / name))
+        return partial(_map_tables, names, SparkFiles.get)
 
     def map(self, title: str, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         if not items:
@@ -83,7 +86,7 @@ class SparkEngine:
     def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
         tasks = plan.tasks(self._task_count(plan.text_bytes))
         cache = cache and self._resources.disk_cache
-        if cache and str(self.context.master).startswith("local"):
+        if cache and is_local(self.context):
             cache = has_room_for_cache(plan.text_bytes, SparkFiles.getRootDirectory())
         read = partial(_read_splits, plan.sources, plan.cut, cache)
         corpus = SparkCorpus(
@@ -161,5 +164,5 @@ def _read_splits(
         yield from joined(records) if for_cache else records
 
 
-def _map_tables(names: Sequence[str]) -> Tables:
-    return [np.load(SparkFiles.get(name), mmap_mode="r") for name in names]
+def _map_tables(names: Sequence[str], locate: Callable[[str], str | Path]) -> Tables:
+    return [np.load(locate(name), mmap_mode="r") for name in names]

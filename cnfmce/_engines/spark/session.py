@@ -58,6 +58,11 @@ def spark_context(session: Any, resources: Resources) -> AbstractContextManager[
     return _own_jvm(resources)
 
 
+def is_local(context: SparkContext) -> bool:
+    """Whether the driver's own JVM runs the tasks."""
+    return re.fullmatch(r"local(\[.*\])?", context.master) is not None
+
+
 def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
@@ -117,14 +122,16 @@ def _own_jvm(resources: Resources) -> Iterator[SparkContext]:
     if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
         raise CnfmceError(_NO_JAVA)
     log.info("starting Spark")
-    is_local = (resources.master or "local").startswith("local")
+    is_here = (resources.master or "local").startswith("local")
     defaults = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     conf = _configuration(resources)
+    if is_here and "PYSPARK_PYTHON" not in os.environ:  # so the workers have our packages
+        conf.setIfMissing("spark.python.daemon.module", "cnfmce._engines.spark.daemon")
     with tempfile.TemporaryDirectory(prefix="cnfmce-") as folder, ExitStack() as cleanup:
         noise = Path(folder, "spark.log")
         cleanup.callback(_end_jvm)
         try:
-            with _output_to(noise), _environment(defaults if is_local else {}):
+            with _output_to(noise), _environment(defaults if is_here else {}):
                 with _signals_deferred():  # pyspark would lose track of a JVM that is starting
                     SparkContext._ensure_initialized(conf=conf)
                 context = cleanup.enter_context(_new_context(conf))
