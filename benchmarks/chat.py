@@ -19,6 +19,10 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "`--min-documents 10`": {"min_documents": 10},
     "`--max-phrase-share 0.1`": {"max_phrase_share": 0.1},
 }
+PATTERNS = {
+    "GPT-2's pattern": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "o200k's pattern": peers.o200k_pattern().replace(r"\p{N}{1,3}", r"\p{N}"),
+}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
@@ -38,10 +42,12 @@ if __name__ == "__main__":
         ratios = (size_of(unseen[kind]) / len(ids[kind]) for kind in KINDS)
         return [name, *ratios, f"{high_bytes:.2%}"]
 
-    def bpe(kind: str) -> float:
-        pattern = peers.o200k_pattern().replace(r"\p{N}{1,3}", r"\p{N}")
+    def bpe(kind: str, pattern: str) -> float:
         tokenizer = peers.train_bpe(documents(folders[kind], samples[kind]), SIZE, pattern)
         return size_of(unseen[kind]) / sum(map(len, peers.encoder_of(tokenizer)(unseen[kind])))
 
     print_table(["settings", *KINDS, "high bytes in multi"], map(ours, SETTINGS))
-    print_table(["rival", *KINDS], [["BPE with single digits", *map(bpe, KINDS)]])
+    print_table(
+        ["BPE with single digits", *KINDS],
+        ([name, *(bpe(kind, pattern) for kind in KINDS)] for name, pattern in PATTERNS.items()),
+    )

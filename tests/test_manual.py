@@ -14,6 +14,7 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     [
         "README.md",
         "docs/guides/first-vocabulary.md",
+        "docs/guides/choosing-settings.md",
         "docs/guides/cluster.md",
         "docs/guides/rebuilds.md",
         "docs/reference/llama-cpp.md",
