@@ -60,7 +60,7 @@ def spark_context(session: Any, resources: Resources) -> AbstractContextManager[
 
 def is_local(context: SparkContext) -> bool:
     """Whether the driver's own JVM runs the tasks."""
-    return re.fullmatch(r"local(\[.*\])?", context.master) is not None
+    return re.fullmatch(r"local(\[.*\])?", str(context.master)) is not None
 
 
 def is_submitted() -> bool:
