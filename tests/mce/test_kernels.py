@@ -201,10 +201,13 @@ def test_counters_add_up_past_32_bits_or_saturate():
 
 
 @pytest.mark.skipif(os.environ.get("CNFMCE_CHECKED") != "1", reason="for the checked build")
-def test_the_checked_build_checks_bounds():
+def test_the_checked_build_checks_bounds(monkeypatch):
+    """A kernel that cannot raise reports to this hook, which fails any other test."""
+    reported = []
+    monkeypatch.setattr("sys.unraisablehook", lambda fault: reported.append(fault.exc_type))
     nodes, edges, shorter = build_tables(Strings.of([*BYTES, b"abc", b"cd"]), np.arange(258))
-    with pytest.raises(IndexError):
-        _kernels.Automaton(nodes, edges[:8], shorter)
+    _kernels.Automaton(nodes, edges[:8], shorter)
+    assert set(reported) == {IndexError}
 
 
 def integers(*values):
