@@ -1,9 +1,11 @@
 """The export command."""
 
+import logging
 from typing import Annotated
 
 from typer import Option
 
+from cnfmce._base.files import as_path
 from cnfmce._cli.options import (
     AddedSpecials,
     EosToken,
@@ -13,6 +15,9 @@ from cnfmce._cli.options import (
     parse_special_tokens,
 )
 from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.foreign.model_folder import read_config
+
+log = logging.getLogger(__name__)
 
 _FORMAT = Option(help="huggingface, or gguf for llama.cpp.")
 _BOS_TOKEN = Option(help="The special token that starts a document.")
@@ -35,6 +40,7 @@ def export(
 ) -> None:
     """Write the vocabulary for transformers and the servers built on it, or for llama.cpp."""
     tokenizer = Tokenizer.load(vocab, special_tokens=parse_special_tokens(special_token))
+    left_behind = _flags_not_given(vocab, bos_token=bos_token, chat_template=chat_template)
     tokenizer.export(
         output,
         format,
@@ -45,3 +51,17 @@ def export(
         model=model,
         overwrite=overwrite,
     )
+    if left_behind:
+        log.warning(f"{vocab} has settings that were not copied: give {' and '.join(left_behind)}")
+
+
+def _flags_not_given(vocab: str, **given: str | None) -> list[str]:
+    """Those for which a model's folder, or an earlier export, has a value."""
+    folder = as_path(vocab)
+    if not (folder / "tokenizer_config.json").exists():
+        return []
+    config = read_config(folder)
+    if (folder / "chat_template.jinja").exists():
+        config["chat_template"] = True
+    names = [name for name, value in given.items() if value is None and config.get(name)]
+    return [f"--{name.replace('_', '-')}" for name in names]

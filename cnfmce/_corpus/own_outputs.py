@@ -3,13 +3,20 @@
 import re
 from collections.abc import Collection
 
-from cnfmce._vocabulary.folder import LISTING_FILE, MANIFEST_FILE, POINTER_FILE, VOCABULARY_FILE
+from cnfmce._vocabulary.folder import (
+    BACKEND_FILE,
+    LISTING_FILE,
+    MANIFEST_FILE,
+    POINTER_FILE,
+    USAGE_FILE,
+    VOCABULARY_FILE,
+)
 
 OWN_OUTPUT = "written by cnfmce"
 _BESIDE_A_VOCABULARY = {  # in its folder, or in an export
     VOCABULARY_FILE, LISTING_FILE, MANIFEST_FILE, "tokenizer.json", "tokenizer_config.json",
     "tokenization_cnfmce.py", "special_tokens_map.json", "chat_template.jinja",
-    "backend.cnfmce.json", "added_tokens.json", "usage.parquet",
+    BACKEND_FILE, "added_tokens.json", USAGE_FILE,
 }  # fmt: skip
 _STORE_FILES = {POINTER_FILE, "last-run.json", "lease.json"}
 _STORE_FOLDERS = {"versions", "refused", "runs"}

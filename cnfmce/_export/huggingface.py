@@ -14,15 +14,17 @@ from cnfmce._export.options import ExportOptions
 from cnfmce._export.tokenizer_json import stock_json
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary
-from cnfmce._vocabulary.folder import VOCABULARY_FILE
+from cnfmce._vocabulary.folder import (
+    BACKEND_FILE,
+    LISTING_FILE,
+    VOCABULARY_FILE,
+    holds_another_vocabulary,
+)
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
 CLASS_FILE = "tokenization_cnfmce.py"
-# What `save_pretrained` keeps of a `boundary` tokenizer. Under the name tokenizer.json, stock tools
-# would load it and silently give other ids.
-BACKEND_FILE = "backend.cnfmce.json"
 CLASS_CONFIG = {
     "tokenizer_class": "CnfmceTokenizer",
     "auto_map": {"AutoTokenizer": ["tokenization_cnfmce.CnfmceTokenizer", None]},
@@ -38,6 +40,8 @@ _DRAWN_TOKENS, _NAMED_TOKENS = 5000, 300  # how many of each the check tries
 
 def export_huggingface(tokenizer: Tokenizer, folder: StoragePath, options: ExportOptions) -> None:
     present = folder.names_in_output()
+    if LISTING_FILE in present and holds_another_vocabulary(folder, tokenizer._vocabulary):
+        raise InputError(f"{folder} holds another trained vocabulary: export to another folder")
     contents = _files(tokenizer._vocabulary, options)
     if importlib.util.find_spec("transformers"):
         # A model's config can make AutoTokenizer pick another class, so it is checked with it.

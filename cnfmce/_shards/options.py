@@ -50,6 +50,8 @@ def make_options(
 ) -> ShardOptions:
     if format not in FORMATS:
         raise InputError(f"--format must be {' or '.join(FORMATS)}, not {format!r}")
+    if not isinstance(allow_special, bool):
+        raise InputError(f"allow_special is True for all or False for none, not {allow_special!r}")
     dtype = dtype_for(format, len(vocabulary))
     eos_token = vocabulary.end_of_text(eos_token)
     if eos_token is None:
@@ -69,7 +71,7 @@ def make_options(
         eos_id=vocabulary.special_id(eos_token),
         bos_token=bos_token,
         bos_id=None if bos_token is None else vocabulary.special_id(bos_token),
-        allow_special=bool(allow_special),
+        allow_special=allow_special,
         dropout=float(dropout),
         seed=int(seed or 0) if dropout else 0,
         tokenizer_name=tokenizer_name or f"cnfmce-{vocabulary.fingerprint}",

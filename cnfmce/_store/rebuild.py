@@ -82,6 +82,7 @@ class Rebuild:
         spec = make_spec(self.settings.recipe)
         plan = prepare_corpus(self.settings.sources_with(self.inputs), cut=True)
         heldout = self._heldout_plans()
+        _warn_of_overlap(plan, heldout)
         key = build_key(plan, spec, self.keep_ids)
         with hold_lease(self.store.root, self.settings.policy.lease_seconds) as confirm:
             pointer, current = self.store.checked_pointer(), None
@@ -125,8 +126,10 @@ class Rebuild:
         return plans
 
     def _unchanged(self, reason: str) -> None:
-        self.summary["status"] = "unchanged"
-        log.info("%s: version %d stays current", reason, self.summary["version"])
+        self.summary["status"], number = "unchanged", self.summary["version"]
+        log.info("%s: version %d stays current", reason, number)
+        if self.settings.resources.keep_usage and "usage_sha256" not in self.store.manifest(number):
+            log.warning("it has no stored usage, and never changes: use `train --keep-usage`")
 
     def _candidate(
         self, engine: Engine, plan: Plan, spec: VocabularySpec
@@ -174,6 +177,14 @@ class Rebuild:
         self.summary |= {"status": "published", "version": number}
         self.summary["fingerprint"] = vocabulary.fingerprint
         log.info("version %d is now current", number)
+
+
+def _warn_of_overlap(plan: Plan, heldout: list[Plan]) -> None:
+    def paths(plan: Plan) -> set[str]:
+        return {file.path.location for files in plan.files for file in files}
+
+    if both := paths(plan) & set().union(*map(paths, heldout)):
+        log.warning(f"{min(both)} is both trained on and held out, so the gate is too easy")
 
 
 def _is_only_upgraded(old_key: str, current: Build, plan: Plan, spec: VocabularySpec) -> bool:

@@ -1,5 +1,7 @@
 """What is fixed before training: the tokens that already have ids, and the room after them."""
 
+import logging
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 from math import floor
@@ -16,6 +18,9 @@ from cnfmce._training.candidate_rules import check_rules
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import END_OF_TEXT, Slots, Vocabulary
 
+log = logging.getLogger(__name__)
+
+_PLAIN_WORD = re.compile(r" ?[^\W\d_]+| +")
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
 
@@ -72,6 +77,11 @@ def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
     spec = spec_on_base(recipe, base, recipe.vocab_size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
+    if old is None and recipe.special_tokens and base.end_of_text(None) is None:
+        log.warning(
+            f"your special tokens replace {END_OF_TEXT}, and none has a usual name for a "
+            "document's end: `tokenize` and `export` will need --eos-token"
+        )
     return spec
 
 
@@ -80,6 +90,7 @@ def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> Vocabular
     forced = list(dict.fromkeys(map(to_bytes, recipe.force)))
     if recipe.force_atomic:
         _check_forced(forced, base)
+        _warn_of_atomic_words(recipe)
         base = base.with_atomic_tokens(forced) if forced else base
     present = set(base.tokens.take(base.encodable))
     forced = [token for token in forced if token not in present]
@@ -113,6 +124,15 @@ def _check_forced(forced: list[bytes], base: Vocabulary) -> None:
     for token in forced:
         if len(token) > MAX_TOKEN_BYTES or any(n.encode() in token for n in base.special_tokens):
             raise InputError(f"cannot force {token[:80]!r}: too long, or it holds a special token")
+
+
+def _warn_of_atomic_words(recipe: Recipe) -> None:
+    words = list(filter(_PLAIN_WORD.fullmatch, recipe.force))
+    if words and "force_atomic" in recipe.from_preset:
+        log.warning(
+            f"the preset makes {bracketed(to_bytes(words[0]))} atomic, so it is cut out of any "
+            "longer word, and no phrase holds it. If you want a plain token, add --no-force-atomic"
+        )
 
 
 def _check_phrases(spec: VocabularySpec) -> None:

@@ -57,6 +57,9 @@ def run_trial(
     for library in ("torch", "transformers"):
         require(library, "trial", "a trial")
 
+    inputs = ", ".join(path for source in training.sources for path in source.paths)
+    scored = ", ".join(plan.sources[0].name for plan in heldout)
+    log.info(f"training on {inputs}, and scoring {scored}")
     corpus, unseen = _read(training, heldout, options)
     ours, *rivals = open_baselines(vocab, against or [BPE], patterns, [corpus])
     largest = max(len(baseline.tokens) for baseline in (ours, *rivals))

@@ -1,7 +1,9 @@
 """The vocabulary folder: the file for machines, a listing for people, and a manifest."""
 
 import hashlib
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,14 +14,20 @@ from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
-from cnfmce._vocabulary.file import dump_vocabulary, format_version
+from cnfmce._vocabulary.file import dump_vocabulary, format_version, parse_vocabulary
 from cnfmce._vocabulary.model import Kind, Vocabulary
+
+log = logging.getLogger(__name__)
 
 VOCABULARY_FILE = "vocabulary.cnfmce"
 LISTING_FILE = "tokens.tsv"
 MANIFEST_FILE = "manifest.json"
 USAGE_FILE = "usage.parquet"  # only if the training kept it
 POINTER_FILE = "current.json"  # a version store has this in place of the files above
+VERSIONS_FOLDER = "versions"  # of a store
+# What `save_pretrained` keeps of a `boundary` tokenizer. Under the name tokenizer.json, stock tools
+# would load it and silently give other ids.
+BACKEND_FILE = "backend.cnfmce.json"
 FIGURES = ("count", "uses", "documents", "weight")
 
 
@@ -41,7 +49,7 @@ def check_writable(folder: StoragePath, *, overwrite: bool) -> None:
     if POINTER_FILE in names:
         raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
     if overwrite:
-        return
+        return _check_replaceable(folder, names)
     if VOCABULARY_FILE in names:
         raise InputError(f"{folder} already holds a vocabulary: use --overwrite to replace it")
     # An upload that was cut short leaves the listing, which is written first, and no vocabulary.
@@ -49,6 +57,26 @@ def check_writable(folder: StoragePath, *, overwrite: bool) -> None:
     is_cut_short = LISTING_FILE in visible and visible <= {LISTING_FILE, USAGE_FILE, MANIFEST_FILE}
     if visible and not is_cut_short:
         raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
+    return None
+
+
+def _check_replaceable(folder: StoragePath, names: Collection[str]) -> None:
+    """--overwrite replaces a trained vocabulary, and nothing of another kind."""
+    is_version = folder.parent.name == VERSIONS_FOLDER
+    if names and is_version and (folder.parent.parent / POINTER_FILE).exists():
+        raise InputError(f"{folder} is a version in a store, and never changes: name a new folder")
+    if MANIFEST_FILE in names and VOCABULARY_FILE not in names and LISTING_FILE not in names:
+        raise InputError(f"{folder} holds another kind of {MANIFEST_FILE}: name another folder")
+    if BACKEND_FILE in names:
+        raise InputError(f"{folder} holds a tokenizer that transformers saved: name another folder")
+
+
+def holds_another_vocabulary(folder: StoragePath, vocabulary: Vocabulary) -> bool:
+    file = folder / VOCABULARY_FILE
+    with suppress(InputError):  # a damaged file is not worth keeping
+        if file.exists():
+            return parse_vocabulary(file.read()).fingerprint != vocabulary.fingerprint
+    return False
 
 
 def save_folder(
@@ -68,6 +96,9 @@ def save_folder(
     files[MANIFEST_FILE] = json_bytes({**manifest, **provenance.manifest, **manifest})
     files[VOCABULARY_FILE] = dump_vocabulary(vocabulary)
     has_old_usage = overwrite and USAGE_FILE not in files and _has_own_usage(folder)
+    is_export = overwrite and (folder / "tokenizer_config.json").exists()
+    if is_export and holds_another_vocabulary(folder, vocabulary):
+        log.warning(f"the export in {folder} is of the old vocabulary: run `cnfmce export` again")
     folder.write_files(files)
     if has_old_usage:
         (folder / USAGE_FILE).remove()

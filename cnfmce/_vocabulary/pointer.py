@@ -4,7 +4,7 @@ from typing import TypedDict, cast
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
-from cnfmce._vocabulary.folder import POINTER_FILE
+from cnfmce._vocabulary.folder import POINTER_FILE, VERSIONS_FOLDER
 
 STORE_FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ class Pointer(TypedDict):
 
 
 def version_folder(store: StoragePath, number: int) -> StoragePath:
-    return store / "versions" / f"{number:06d}"
+    return store / VERSIONS_FOLDER / f"{number:06d}"
 
 
 def read_pointer(store: StoragePath) -> Pointer | None:

@@ -9,11 +9,11 @@ from transformers import PreTrainedTokenizerFast
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import json_bytes
-from cnfmce._export.huggingface import BACKEND_FILE, CLASS_CONFIG, CLASS_FILE, class_source
+from cnfmce._export.huggingface import CLASS_CONFIG, CLASS_FILE, class_source
 from cnfmce._export.tokenizer_json import backend_json, is_misread, make_room
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
-from cnfmce._vocabulary.folder import VOCABULARY_FILE
+from cnfmce._vocabulary.folder import BACKEND_FILE, VOCABULARY_FILE
 from cnfmce.integrations._backend import install_encoder
 from cnfmce.integrations._healing import HealedPrompts, HealingLogitsProcessor, heal_prompts
 

@@ -207,3 +207,11 @@ def test_a_template_however_it_was_saved(tmp_path):
         (tmp_path / "hf/chat_template.jinja").write_text("{{ 'an older one' }}")
         ours.export(tmp_path / "hf", chat_template=template, overwrite=True)
         assert load(tmp_path / "hf", "portable").chat_template == CHAT_TEMPLATE
+
+
+def test_what_a_second_export_leaves_behind_is_named(cli, vocab, tmp_path):
+    roles = ("--bos-token", "<|endoftext|>", "--chat-template", "{{ messages[0].content }}")
+    assert "not copied" not in cli("export", vocab, "-o", tmp_path / "a", *roles).err
+    said = cli("export", tmp_path / "a", "-o", tmp_path / "b").err
+    assert "not copied: give --bos-token and --chat-template" in said
+    assert "not copied" not in cli("export", tmp_path / "a", "-o", tmp_path / "c", *roles).err

@@ -146,6 +146,20 @@ def test_added_tokens_keep_their_flags(fast, tmp_path):
         assert again("ab abc of them")["input_ids"] == [263, *b" abc", 257, 258]
 
 
+def test_cnfmce_reads_the_tokens_that_were_added(fast, tmp_path):
+    fast.save_pretrained(tmp_path / "same")
+    assert Tokenizer.load(tmp_path / "same").fingerprint == fast.cnfmce_tokenizer.fingerprint
+    fast.add_tokens(["<tool>", "ñ", "New York"])
+    fast.add_special_tokens({"pad_token": "<pad>"})
+    fast.save_pretrained(tmp_path / "more")
+    ours, text = Tokenizer.load(tmp_path / "more"), "a <tool>ñ New York<pad>"
+    expected = [*b"a ", 261, 262, 32, 263, 264]
+    assert ours.encode(text, "all") == fast(text)["input_ids"] == expected
+    assert ours.special_tokens["<pad>"] == 264
+    with pytest.raises(InputError, match="that transformers saved"):
+        ours.save(tmp_path / "more", overwrite=True)
+
+
 @pytest.mark.parametrize("special", [False, True])
 def test_an_added_token_that_looks_like_a_byte(fast, tmp_path, special):
     assert fast.add_tokens(["ñ", "é", "año"], special_tokens=special) == 3

@@ -163,3 +163,8 @@ def test_nanotron_can_load_the_tokenizer_that_a_shard_names(tok, texts, tmp_path
     named, _ = (tmp_path / "tokens-00000.ds.metadata").read_text().split("\n")[0].split("|")
     first = read_datatrove(tmp_path, 256)[0]
     assert AutoTokenizer.from_pretrained(named).decode(first) == DOCUMENTS[0] + "<|endoftext|>"
+
+
+def test_a_set_of_special_tokens_is_not_taken_for_all(tok, corpus, tmp_path):
+    with pytest.raises(cnfmce.InputError, match="True for all or False for none"):
+        cnfmce.tokenize(tok, corpus, tmp_path, spark=False, allow_special={"<|im_end|>"})

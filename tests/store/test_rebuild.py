@@ -145,3 +145,17 @@ def test_a_store_of_the_first_release_takes_a_new_version(nightly):
     old = Tokenizer.load(nightly.store).fingerprint
     assert nightly("--accept")["version"] == 2
     assert Tokenizer.load(nightly.store, version=1).fingerprint == old
+
+
+def test_a_version_is_never_overwritten(nightly, tok):
+    first = nightly()
+    with pytest.raises(CnfmceError, match="a version in a store"):
+        tok.save(nightly.store / "versions/000001", overwrite=True)
+    assert Tokenizer.load(nightly.store).fingerprint == first["fingerprint"]
+
+
+def test_options_that_cannot_do_their_work_get_a_warning(nightly):
+    warnings = ("both trained on and held out", "has no stored usage")
+    first = nightly.cli(*nightly.arguments()).err
+    second = nightly.cli(*nightly.arguments("--keep-usage", "--heldout", nightly.corpus)).err
+    assert [(text in first, text in second) for text in warnings] == [(False, True)] * 2

@@ -191,3 +191,16 @@ def test_a_rebuild_takes_the_preset_and_keeps_its_atomic_tokens(tmp_path):
     assert new[:330] == old
     assert [token for token in new if b"<think>" in token] == [b"<think>"]
     assert not any(map(reference.joins_a_digit, new))
+
+
+@pytest.mark.parametrize(
+    ("warning", "surprising", "harmless"),
+    [
+        ("[ the] atomic", ["--force", " the"], ["--force", "<think>"]),
+        ("need --eos-token", ["--special-token", "<|im_end|>"], ["--special-token", "</s>"]),
+    ],
+)
+def test_a_setting_that_will_surprise_later(cli, corpus, tmp_path, warning, surprising, harmless):
+    train = ("train", corpus, "--vocab-size", 400, "--no-spark", "--preset", "chat", "-o")
+    assert warning in cli(*train, tmp_path / "a", *surprising).err
+    assert warning not in cli(*train, tmp_path / "b", *harmless).err

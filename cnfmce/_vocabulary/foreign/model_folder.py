@@ -4,22 +4,30 @@ from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
+from cnfmce._vocabulary.folder import BACKEND_FILE
 from cnfmce._vocabulary.foreign.huggingface import added_token
 from cnfmce._vocabulary.foreign.notices import refusing_damage
 from cnfmce._vocabulary.model import Kind, Slots, Vocabulary
 
 _CONFIG_FILES = ("special_tokens_map.json", "tokenizer_config.json")  # the later one wins
 _ADDED_TOKENS_FILE = "added_tokens.json"
+_ADDED_KEY = "added_tokens_decoder"
+
+
+def read_config(folder: StoragePath) -> dict[str, Any]:
+    with refusing_damage("a tokenizer's configuration"):
+        return {key: value for name in _CONFIG_FILES for key, value in _read(folder / name).items()}
 
 
 def apply_model_folder(vocabulary: Vocabulary, folder: StoragePath, format: str) -> Vocabulary:
-    config: dict[str, Any] = {}
     try:
+        config = read_config(folder)
         with refusing_damage("a tokenizer's configuration"):
-            for name in _CONFIG_FILES:
-                config |= _read(folder / name)
-            if format != "cnfmce":  # our own file is never changed by what lies beside it
+            if format != "cnfmce":
                 vocabulary = _with_added_tokens(vocabulary, folder, config, format != "model")
+            elif backend := _read(folder / BACKEND_FILE):  # other files may be another tokenizer's
+                added = {entry["id"]: entry for entry in backend["added_tokens"]}
+                vocabulary = _with_added_tokens(vocabulary, folder, {_ADDED_KEY: added}, True)
             end = config.get("eos_token")
             return vocabulary.with_end_token(_text_of(end)) if end else vocabulary
     except InputError as error:
@@ -31,7 +39,7 @@ def _with_added_tokens(
 ) -> Vocabulary:
     special = _named_special_tokens(config)
     added = {token: text for text, token in _read(folder / _ADDED_TOKENS_FILE).items()}
-    for token, entry in (config.get("added_tokens_decoder") or {}).items():
+    for token, entry in (config.get(_ADDED_KEY) or {}).items():
         added[int(token)] = entry["content"]
         if entry.get("special"):
             special.append(entry["content"])
