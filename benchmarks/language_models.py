@@ -32,6 +32,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "--max-phrase-share 0.1": {"max_phrase_share": 0.1},
     "--max-phrase-share 0.05": {"max_phrase_share": 0.05},
     "--preset chat": {"preset": "chat"},
+    "--preset chat --max-phrase-share 0.05": {"preset": "chat", "max_phrase_share": 0.05},
     "default, dropout 0.05": {"dropout": 0.05},
     "--filter usage": {"filter": "usage"},
     "--max-phrase-share 0": {"max_phrase_share": 0.0},
