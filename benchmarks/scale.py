@@ -3,7 +3,6 @@
 import json
 import random
 import tempfile
-from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +83,7 @@ def skew_row(name: str, work: Path, texts: list[str]) -> list[object]:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("table", choices=["growth", "executors", "skew"])
+    arguments.add_argument("--engine", choices=["Spark", "threads"], default="Spark")
     given = arguments.parse_args()
     english, work = given.corpus / "train/en", given.work / "scale"
     work.mkdir(parents=True, exist_ok=True)
@@ -92,8 +92,7 @@ if __name__ == "__main__":
         large = write_corpus(work / "copies", documents(english), COPIES)
         headings = ["text MB", "engine", "seconds", "counting", "usage", "shuffle per byte"]
         headings += ["driver MB", "worker MB", "JVM MB", "fingerprint"]
-        cases = product([small, english, large], ["Spark", "threads"])
-        print_table(headings, starmap(growth_row, cases))
+        print_table(headings, (growth_row(text, given.engine) for text in (small, english, large)))
     elif given.table == "executors":
         rows = (executor_row(english, count) for count in (1, 2))
         print_table(["executors", "stages that read the corpus, s", "whole job, s"], rows)

@@ -43,7 +43,7 @@ class Resources:
         True, "--no-disk-cache reads the corpus for each pass, and keeps no copy on a scratch disk."
     )
     keep_usage: bool = setting(False, "Store what `cnfmce refilter` needs with the vocabulary.")
-    buckets: tuple[int, ...] = setting((8, 16, 32, 64), parse=_bucket_ends)
+    buckets: tuple[int, ...] = setting((8, 16, 64), parse=_bucket_ends)
     spark_properties: dict[str, Any] = setting({}, parse=_properties)
 
 
