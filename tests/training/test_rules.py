@@ -204,3 +204,11 @@ def test_a_setting_that_will_surprise_later(cli, corpus, tmp_path, warning, surp
     train = ("train", corpus, "--vocab-size", 400, "--no-spark", "--preset", "chat", "-o")
     assert warning in cli(*train, tmp_path / "a", *surprising).err
     assert warning not in cli(*train, tmp_path / "b", *harmless).err
+
+
+def test_the_balanced_preset_limits_the_phrases(corpus):
+    def fingerprint(**settings):
+        return cnfmce.train(corpus, 1500, False, **settings).fingerprint
+
+    assert fingerprint(preset="balanced") == fingerprint(max_phrase_share=0.05) != fingerprint()
+    assert fingerprint(preset="balanced", max_phrase_share=1) == fingerprint()

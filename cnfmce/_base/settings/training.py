@@ -17,7 +17,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "split_digits": True,
         "character_coverage": 0.9995,
         "force_atomic": True,
-    }
+    },
+    "balanced": {"max_phrase_share": 0.05},  # chosen in docs/benchmarks/language-models.md
 }
 _MOST_DOCUMENTS = 10**12
 
@@ -50,8 +51,10 @@ class Recipe:
     vocab_size: int | None = setting(
         None, "The number of ids, bytes and special tokens included.", within=(256, MAX_VOCAB_SIZE)
     )
-    preset: Literal["chat"] | None = setting(
-        None, "chat: what a chat or code model needs. Other settings override it."
+    preset: Literal["chat", "balanced"] | None = setting(
+        None,
+        "chat: what a chat or code model needs. balanced: few phrases, which kept small models "
+        "level with BPE. Other settings override it.",
     )
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
