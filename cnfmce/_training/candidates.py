@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.limits import usable_cores
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, as_mask
 from cnfmce._kernels import MAX_CANDIDATE_BYTES, rank_order
 from cnfmce._training.ranking import highest
 
@@ -86,6 +85,5 @@ class Candidates:
             return self
         keys, found = self.keys.to_arrow(), np.zeros(len(self), bool)
         for pattern in patterns:
-            matches = pc.match_substring_regex(keys, pattern)
-            found |= np.frombuffer(matches.cast(pa.uint8()).buffers()[1], bool, len(self))
+            found |= as_mask(pc.match_substring_regex(keys, pattern))
         return self.take(~found) if found.any() else self
