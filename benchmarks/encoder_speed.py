@@ -153,7 +153,7 @@ def variant_rows() -> Iterator[list[object]]:
     mapped = Automaton(*(np.load(file, mmap_mode="r") for file in files))
     variants: dict[str, Callable[[bytes], Any]] = {
         "usual": usual.encode,
-        "without AVX-512": Encoder(Automaton(*tables), units, boundary, vectors=False).encode,
+        "without AVX2": Encoder(Automaton(*tables), units, boundary, vectors=False).encode,
         "tables mapped from files": Encoder(mapped, units, boundary).encode,
         f"dropout of {DROPOUT}": partial(usual.encode, dropout=Dropout(DROPOUT, 0, True)),
     }

@@ -7,7 +7,7 @@ from cnfmce import Tokenizer, _kernels
 
 
 def both_tokenizers(tokens, cost="boundary", max_digits=3):
-    """Without AVX-512, both have the plain costing."""
+    """Without AVX2, both have the plain costing."""
     with patch("cnfmce._mce.encoder.Encoder", partial(_kernels.Encoder, vectors=False)):
         plain = Tokenizer.from_tokens(tokens, cost, max_digits)
     return Tokenizer.from_tokens(tokens, cost, max_digits), plain

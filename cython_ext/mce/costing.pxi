@@ -1,24 +1,22 @@
 # The dynamic programme, which finds the cheapest last token at each position of a block.
 #
 # There are two versions with the same results. `PlainCosting` runs on any processor.
-# `VectorCosting` needs AVX-512 and tokens of at most 64 bytes.
+# `VectorCosting` needs AVX2 and tokens of at most 64 bytes.
 
-cdef extern from "mce/costing_avx512.h" nogil:
+cdef extern from "mce/costing_avx2.h" nogil:
     enum:
         LONGEST_FOR_VECTORS
-        HISTORY
     ctypedef struct History:
-        uint32_t *costs
-        int32_t *codes
-    bint has_avx512()
-    void cost_block_avx512(
+        pass
+    void begin_history(History *history)
+    bint has_avx2()
+    void cost_block_avx2(
         const uint32_t *edges, const uint32_t *longest_tokens, const uint8_t *unit_ends,
         Py_ssize_t size, bint boundary, History *history, uint16_t *best_lengths,
     )
 
 cdef enum:
-    ROWS_PREFETCHED = 64  # how many positions ahead a row of edges is fetched
-    USUAL_EDGES = 4       # nine positions in ten have no more, apart from their byte
+    USUAL_EDGES = 4  # nine positions in ten have no more, apart from their byte
 
 cdef struct Block:  # its arrays have an item for each byte, and BLOCK_PADDING more
     Py_ssize_t size
@@ -40,6 +38,12 @@ cdef class Costing:
     cdef void cost_block(self, const Block *block) noexcept nogil:
         """Fill in the block's best lengths."""
 
+    cdef void prefetch_first_rows(self, const Block *block) noexcept nogil:
+        """`cost_block` fetches the others as it goes."""
+        cdef Py_ssize_t i
+        for i in range(min(block.size, <Py_ssize_t>ROWS_AHEAD)):
+            prefetch(&self.edges[<size_t>block.longest_tokens[i] * ROW_WORDS])
+
 
 @cython.final
 cdef class VectorCosting(Costing):
@@ -52,11 +56,10 @@ cdef class VectorCosting(Costing):
         self.carried, self.history = memory.base, <History *>&memory[0]
 
     cdef void begin(self) noexcept nogil:
-        self.history.costs[HISTORY - 1] = 0
-        self.history.codes[HISTORY - 1] = start_code(0, True)
+        begin_history(self.history)
 
     cdef void cost_block(self, const Block *block) noexcept nogil:
-        cost_block_avx512(
+        cost_block_avx2(
             &self.edges[0], block.longest_tokens, block.unit_ends, block.size, self.boundary,
             self.history, block.best_lengths,
         )
@@ -136,7 +139,7 @@ cdef inline void cost_positions(
     cdef int64_t best, ends_unit, cost = 0, units = 0
     cdef Starts starts
     for i in range(block.size):
-        prefetch(&edges[<size_t>block.longest_tokens[i + ROWS_PREFETCHED] * ROW_WORDS])
+        prefetch(&edges[<size_t>block.longest_tokens[i + ROWS_AHEAD] * ROW_WORDS])
         end, ends_unit = i + 1, block.unit_ends[i]
         starts = Starts(
             costs + end - LENGTH_MASK, codes + end - LENGTH_MASK,

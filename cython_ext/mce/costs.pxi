@@ -12,6 +12,7 @@ cdef extern from "mce/costs.h":
         LENGTH_BITS
         LENGTH_MASK
         ROW_WORDS
+        ROWS_AHEAD
         LINK
         UNIT_STEP
         STARTS_A_UNIT

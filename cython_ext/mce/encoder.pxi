@@ -160,7 +160,7 @@ cdef class Encoder:
     ):
         self.automaton, self.units, self.penalties = automaton, units, penalty_table(boundary)
         self.boundary, self.idle = boundary, []
-        self.uses_vectors = vectors and has_avx512() and automaton.longest <= LONGEST_FOR_VECTORS
+        self.uses_vectors = vectors and has_avx2() and automaton.longest <= LONGEST_FOR_VECTORS
 
     cdef Pass borrow(self):
         if self.idle:

@@ -1,7 +1,7 @@
 # Solving a text one block at a time: mark its units, match its tokens, and cost its positions.
 
 cdef enum:
-    SPAN = 32 * BLOCK  # the most positions whose steps are held at once
+    SPAN = 8 * BLOCK  # the most positions whose steps are held at once
 
 cdef struct Cursor:  # with what the costing carries, all that is needed to go on from `at`
     Py_ssize_t at
@@ -69,6 +69,7 @@ cdef class Lattice:
         self.cursor.node = self.matcher.match(
             block.text, size, self.cursor.node, &self.cuts[0], cut_count, longest_tokens
         )
+        self.costing.prefetch_first_rows(&block)
         self.costing.cost_block(&block)
         self.cursor.at = start + size
 

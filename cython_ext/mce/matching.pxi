@@ -8,10 +8,12 @@
 # progress lies inside that one. A seam at which dropout forces a boundary is simply left unmended.
 
 cdef enum:
-    BLOCK = 8192
+    BLOCK = 32768        # the larger it is, the fewer seams a text has
     BLOCK_PADDING = 128  # costing reads and writes a little beyond a block
     LANES = 80           # a turn of this many lasts longer than a read from main memory
     SHORTEST_STRETCH = 16
+
+BLOCK_BYTES = BLOCK  # for tests, whose texts must span blocks
 
 cdef struct Stretch:
     uint32_t start

@@ -13,6 +13,7 @@ from reference import BYTES
 from strategies import FRAGMENTS, any_bytes, costs, digit_rules, vocabularies
 
 from cnfmce import InputError, Tokenizer
+from cnfmce._kernels import BLOCK_BYTES
 
 PHRASE = Tokenizer.from_tokens(
     [*BYTES, b" of", b" the", b" of the"], special_tokens=["<|endoftext|>"]
@@ -50,7 +51,7 @@ def test_ids_match_the_reference(data, text, rate, seed, cost, max_digits):
 @pytest.mark.parametrize("fragments", [FRAGMENTS, [b"a", b" ", b"."]])
 def test_ids_match_the_reference_across_blocks(rate, fragments):
     rng = random.Random(1)
-    text = b"".join(rng.choices(fragments, k=20_000))
+    text = b"".join(rng.choices(fragments, k=3 * BLOCK_BYTES))[: 2 * BLOCK_BYTES + 1000]
     starts = rng.choices(range(len(text) - 40), k=1000)
     tokens = BYTES + [text[at : at + rng.choice([2, 3, 4, 6, 8, 12, 40])] for at in starts]
     ids = encode_both_ways(tokens, text, "portable", dropout=rate, seed=5)

@@ -17,11 +17,10 @@ from strategies import FRAGMENTS, any_bytes, costs, digit_rules, texts, vocabula
 
 from cnfmce import Tokenizer, _kernels
 from cnfmce._base.strings import Strings
+from cnfmce._kernels import BLOCK_BYTES
 from cnfmce._mce.encoder import build_tables
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.model import CURRENT_UNICODE
-
-BLOCK = 8192  # the bytes that the encoder solves at a time
 
 
 def kernel_units(data, max_digits=3):
@@ -78,7 +77,7 @@ def test_ids_match_the_reference(data, text, cost, max_digits):
 @pytest.mark.parametrize("fragments", [FRAGMENTS, [b"a", b"a", b"a", b"b", b" "]])
 def test_ids_match_the_reference_across_blocks(cost, fragments):
     rng = random.Random(1)
-    text = b"".join(rng.choices(fragments, k=25_000))
+    text = b"".join(rng.choices(fragments, k=3 * BLOCK_BYTES))[: 2 * BLOCK_BYTES + 1000]
     starts = rng.choices(range(len(text) - 64), k=6000)
     sizes = [2, 3, 4, 5, 6, 8, 12, 20, 40, 64]
     assert_matches_reference(
@@ -106,7 +105,7 @@ def test_a_block_may_end_anywhere(seed):
     by_unit = [t for unit in reference.units(b"\1" + text) for t in reference.encode(unit, ids)][1:]
     for tok in both_tokenizers(tokens):
         for inside in range(len(text)):
-            filler = b"\1" * (BLOCK - inside)
+            filler = b"\1" * (BLOCK_BYTES - inside)
             assert tok.encode_to_numpy(filler + text)[len(filler) :].tolist() == expected
             assert tok.encode_to_numpy(filler + text, dropout=1)[len(filler) :].tolist() == by_unit
 
@@ -114,12 +113,12 @@ def test_a_block_may_end_anywhere(seed):
 def test_a_prompt_may_end_at_the_end_of_a_block():
     """If the cut character turns out to be a letter, the phrase before it ends inside a word."""
     tok = Tokenizer.from_tokens([*BYTES, b"-.ab"])
-    text = b"\1" * (BLOCK - 5) + "-.abक".encode()
+    text = b"\1" * (BLOCK_BYTES - 5) + "-.abक".encode()
     settled, _ = tok.encode_prompt(text[:-1])
     assert tok.encode(text)[: len(settled)] == settled
 
 
-@pytest.mark.parametrize("longest", [7, 8, 9, 15, 16, 63, 64, 65])
+@pytest.mark.parametrize("longest", [7, 8, 9, 15, 16, 17, 63, 64, 65])
 @pytest.mark.parametrize("run", [b"a", b"-"])
 def test_ids_match_the_reference_where_many_tokens_end_together(run, longest):
     """Each run is a token, so lists of edges fill several rows, and matches outrun their lanes."""
@@ -140,8 +139,10 @@ def test_a_long_token_among_single_bytes_keeps_costs_in_range(cost):
     )
 
 
-def test_a_forbidden_token_loses_however_much_it_saves():
-    phrase = b"a" + bytes(range(1, 64))
+@pytest.mark.parametrize("size", [8, 15, 16, 17, 64])
+def test_a_forbidden_token_loses_however_much_it_saves(size):
+    """Up to 16 bytes, the vector costing gives it a large weight and not an infinite one."""
+    phrase = b"a" + bytes(range(1, size))
     assert_matches_reference([*BYTES, phrase], b"".join(b"x" * n + phrase for n in range(18)))
 
 
@@ -159,7 +160,7 @@ def test_ids_match_the_reference_where_paths_never_merge(run):
 
 
 def test_id_0_may_be_a_special_token():
-    """The vector costing reads a little past the text, where it finds id 0 and its empty row."""
+    """A little past the text, the costing prefetches the row of id 0, which is then empty."""
     tok = Tokenizer.from_tokens([b"<s>", *BYTES], special_tokens={"<s>": 0})
     for size in range(200):
         text = (b"a.b, cd" * 30)[:size]
@@ -175,7 +176,7 @@ def test_vectors_are_used_where_the_processor_and_the_tokens_allow():
     flags = Path("/proc/cpuinfo")
     if not flags.exists():
         pytest.skip("the processor's features are not listed here")
-    for size, expected in ((64, "avx512f" in flags.read_text()), (65, False)):
+    for size, expected in ((64, "avx2" in flags.read_text()), (65, False)):
         assert Tokenizer.from_tokens([*BYTES, b"a" * size])._encoder.kernel.uses_vectors == expected
 
 
@@ -190,6 +191,14 @@ def test_a_phrase_pays_for_ending_inside_a_word():
 
 def test_a_tie_goes_to_the_longest_last_token():
     assert Tokenizer.from_tokens([*BYTES, b"aa"]).encode("aaaaa") == [97, 256, 256]
+
+
+def test_an_occurrence_is_found_across_blocks_but_not_across_documents():
+    tables = build_tables(Strings.of([*BYTES, b"abc"]), np.arange(257))
+    documents = Strings.of([b"." * (BLOCK_BYTES - 2) + b"abc", b"ab", b"c"])
+    counter = _kernels.OccurrenceCounter(_kernels.Automaton(*tables))
+    counter.add(documents.data, documents.offsets)
+    assert counter.totals()[[ord("c"), 256]].tolist() == [2, 1]
 
 
 def test_counters_add_up_past_32_bits_or_saturate():

@@ -14,6 +14,7 @@ from support import prose, tokens_of, train_in_process, write_jsonl
 
 import cnfmce
 from cnfmce._base.strings import Strings
+from cnfmce._kernels import BLOCK_BYTES
 from cnfmce._mce.encoder import EncodingRules, build_tables
 from cnfmce._training import refinement
 from cnfmce._training.exchange import make_appraiser
@@ -53,8 +54,8 @@ def test_worths_equal_the_reference(documents, tokens, cost):
 
 
 def test_a_document_of_many_blocks():
-    needed, worths, _ = appraised([b"abc" * 10_000], [b"ab"], [b"abc"], "boundary")
-    assert (needed, worths) == (20_000, [isqrt(10_000 << 16)] * 2)
+    needed, worths, _ = appraised([b"abc" * BLOCK_BYTES], [b"ab"], [b"abc"], "boundary")
+    assert (needed, worths) == (2 * BLOCK_BYTES, [isqrt(BLOCK_BYTES << 16)] * 2)
 
 
 @pytest.fixture(scope="module")
