@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -143,13 +144,15 @@ def load_provenance(folder: StoragePath, vocabulary: Vocabulary) -> Provenance:
 
 def _listing(vocabulary: Vocabulary, figures: Integers | None) -> bytes:
     names = [kind.name.lower() for kind in Kind]
-    columns = [
-        map(str, range(len(vocabulary))),
+    columns: list[Iterable[object]] = [
+        range(len(vocabulary)),
         map(bracketed, vocabulary.tokens),
         map(names.__getitem__, vocabulary.kinds.tolist()),
     ]
     header = ["id", "token", "kind"]
     if figures is not None:
         header += FIGURES
-        columns += [map(str, column.tolist()) for column in figures.T]
-    return "\n".join(map("\t".join, [header, *zip(*columns, strict=True), []])).encode()
+        columns += figures.T.tolist()
+    line = "\t".join(["%s"] * len(header)) + "\n"
+    rows = chain([tuple(header)], zip(*columns, strict=True))
+    return "".join(line % row for row in rows).encode()

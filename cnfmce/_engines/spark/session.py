@@ -36,13 +36,19 @@ _DEFAULTS = {
     "spark.broadcast.compress": "false",
     "spark.driver.maxResultSize": "0",  # results follow the raw vocabulary, not the corpus
 }
+# The JVM only passes blobs on, so its optimising compiler would cost more than it gains.
+_JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MetaspaceSize=256m"
 _LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
-    # The JVM only passes blobs on, so its optimising compiler would cost more than it gains.
-    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m",
-    "spark.executor.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.driver.defaultJavaOptions": f"{_JAVA_OPTIONS} -Xms448m",  # Spark needs a heap of 450m
+    "spark.executor.defaultJavaOptions": _JAVA_OPTIONS,
+    # Blobs cross no network, so each is moved with as little work as Spark allows.
+    "spark.buffer.size": str(1 << 20),
+    "spark.rdd.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",  # it only explains a corrupt fetch
+    "spark.task.maxDirectResultSize": "127m",
 }
 
 
