@@ -31,6 +31,7 @@ from cnfmce._mce.encoder import build_tables
 from cnfmce._mce.units import units_for
 
 SLICES = 6
+COMPARISON_ROUNDS = 10  # one takes a fraction of a second, which is too short to trust
 DROPOUT = 0.05
 
 _MEMORY = """
@@ -118,12 +119,13 @@ def short_strings(texts: Sequence[str]) -> list[str]:
 
 def comparison_row(name: str, texts: list[str], ours: Checkout, other: Checkout) -> list[object]:
     our_time = other_time = 0.0
-    for part in filter(None, (texts[n::SLICES] for n in range(SLICES))):
+    for part in filter(None, [texts[n::SLICES] for n in range(SLICES)] * COMPARISON_ROUNDS):
         (our_seconds, our_ids), (other_seconds, other_ids) = ours.encode(part), other.encode(part)
         if our_ids != other_ids:
             sys.exit(f"the two checkouts give different ids on {name}")
         our_time, other_time = our_time + our_seconds, other_time + other_seconds
-    rates = (f"{size_of(texts) / 1e6 / spent:.1f}" for spent in (our_time, other_time))
+    megabytes = COMPARISON_ROUNDS * size_of(texts) / 1e6
+    rates = (f"{megabytes / spent:.1f}" for spent in (our_time, other_time))
     return [name, *rates, f"{other_time / our_time:.2f}x"]
 
 

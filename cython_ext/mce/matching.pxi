@@ -10,7 +10,7 @@
 cdef enum:
     BLOCK = 32768        # the larger it is, the fewer seams a text has
     BLOCK_PADDING = 128  # costing reads and writes a little beyond a block
-    LANES = 80           # a turn of this many lasts longer than a read from main memory
+    LANES = 56           # enough to wait out main memory, and few enough for a 32 KB cache
     SHORTEST_STRETCH = 16
 
 BLOCK_BYTES = BLOCK  # for tests, whose texts must span blocks
