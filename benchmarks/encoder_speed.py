@@ -1,7 +1,7 @@
 """The encoder beside tiktoken, Hugging Face tokenizers and gigatoken, which run o200k_base.
 
-The text is cut into slices, and all the encoders take a slice before any takes the next. So each
-sees each text once, and a busy moment on the machine slows them all. Times are CPU time.
+The text is cut into slices, and all the encoders take a slice before any takes the next. So a busy
+moment on the machine slows them all. A rival sees each text once. Times are CPU time.
 With --against, the rival is another checkout of this project instead.
 """
 
@@ -31,7 +31,7 @@ from cnfmce._mce.encoder import build_tables
 from cnfmce._mce.units import units_for
 
 SLICES = 6
-COMPARISON_ROUNDS = 10  # one takes a fraction of a second, which is too short to trust
+ROUNDS = 10  # among our own encoders, which remember no text and differ by little
 DROPOUT = 0.05
 
 _MEMORY = """
@@ -119,12 +119,12 @@ def short_strings(texts: Sequence[str]) -> list[str]:
 
 def comparison_row(name: str, texts: list[str], ours: Checkout, other: Checkout) -> list[object]:
     our_time = other_time = 0.0
-    for part in filter(None, [texts[n::SLICES] for n in range(SLICES)] * COMPARISON_ROUNDS):
+    for part in filter(None, [texts[n::SLICES] for n in range(SLICES)] * ROUNDS):
         (our_seconds, our_ids), (other_seconds, other_ids) = ours.encode(part), other.encode(part)
         if our_ids != other_ids:
             sys.exit(f"the two checkouts give different ids on {name}")
         our_time, other_time = our_time + our_seconds, other_time + other_seconds
-    megabytes = COMPARISON_ROUNDS * size_of(texts) / 1e6
+    megabytes = ROUNDS * size_of(texts) / 1e6
     rates = (f"{megabytes / spent:.1f}" for spent in (our_time, other_time))
     return [name, *rates, f"{other_time / our_time:.2f}x"]
 
@@ -161,7 +161,8 @@ def variant_rows() -> Iterator[list[object]]:
     }
     texts = [text.encode() for text in documents(given.corpus / "heldout/en")]
     tokens = [sum(len(call(text).take_array()) for text in texts) for call in variants.values()]
-    times = in_turns(*((call, texts) for call in variants.values()))
+    runs = [(call, texts) for call in variants.values()]
+    times = np.mean([in_turns(*runs) for _ in range(ROUNDS)], axis=0)
     for file in files:
         file.unlink()
     for name, spent, count in zip(variants, times, tokens, strict=True):
