@@ -9,7 +9,6 @@
 #define STRADDLE_PENALTY (ONE_TOKEN / 20)
 
 enum { LENGTH_BITS = 12, LENGTH_MASK = (1 << LENGTH_BITS) - 1 };
-enum { ENDS_A_UNIT = 1, STARTS_A_UNIT = 2, UNIT_STEP = 4 };
 enum { ROW_WORDS = 8, LINK = 1 << 30 }; /* every edge is less than LINK */
 enum { ROWS_AHEAD = 64 };               /* how many positions ahead a row of edges is fetched */
 

@@ -14,9 +14,6 @@ cdef extern from "mce/costs.h":
         ROW_WORDS
         ROWS_AHEAD
         LINK
-        UNIT_STEP
-        STARTS_A_UNIT
-        ENDS_A_UNIT
     const int64_t ONE_TOKEN
     const int64_t STRADDLE_PENALTY
 
@@ -25,6 +22,9 @@ cdef extern from *:  # Cython has no 64-bit constants of its own
 
 cdef enum:
     LONGEST_TOKEN = 2048
+    ENDS_A_UNIT = 1
+    STARTS_A_UNIT = 2
+    UNIT_STEP = 4
 
 MAX_TOKEN_BYTES = LONGEST_TOKEN
 
