@@ -1,8 +1,8 @@
 """The encoder beside tiktoken, Hugging Face tokenizers and gigatoken, which run o200k_base.
 
 The text is cut into slices, and all the encoders take a slice before any takes the next. So a busy
-moment on the machine slows them all. A rival sees each text once. Times are CPU time.
-With --against, the rival is another checkout of this project instead.
+moment on the machine slows them all. Those three see each text once. Times are CPU time.
+With --against, the rival is another checkout of this project instead, over several rounds.
 """
 
 import os
