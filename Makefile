@@ -21,10 +21,10 @@ build:
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
 test: $(VENV)/.installed-$(EXTRAS)
-	$(PYTEST) --ignore tests/integration
+	$(PYTEST) --ignore tests/system
 
 test-integration: $(VENV)/.installed-$(EXTRAS)
-	$(PYTEST) tests/integration
+	$(PYTEST) tests/system
 	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
 	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(PYTEST) $(KERNEL_TESTS)
 

@@ -20,7 +20,7 @@ from common import documents, parser, print_table, sample_for
 import cnfmce
 from cnfmce._base.files import as_path
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.baselines import Baseline, open_baselines
+from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
 from cnfmce._trial.arms import Arm, Texts
 from cnfmce._trial.results import Result
 from cnfmce._trial.runs import Run

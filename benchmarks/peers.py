@@ -8,7 +8,7 @@ from pathlib import Path
 import sentencepiece
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-from cnfmce._evaluation.native import openai_pattern
+from cnfmce._evaluation.rivals.native import openai_pattern
 
 Encode = Callable[[Sequence[str]], list[list[int]]]
 _FIRST_STAGE = 0.4  # SuperBPE's share of the size that is learned inside words

@@ -42,7 +42,7 @@ def train(
     """
     from cnfmce._corpus.in_memory import refuse_texts
     from cnfmce._engines import session_of
-    from cnfmce._training.job import train_on_inputs
+    from cnfmce._training.run.job import train_on_inputs
 
     chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
     inputs = refuse_texts(corpus) if session_of(corpus) is None else corpus
@@ -64,7 +64,7 @@ def train_from_iterator(
 
     It runs on threads and needs no Java, unless `spark` is a session or True.
     """
-    from cnfmce._training.job import train_on_texts
+    from cnfmce._training.run.job import train_on_texts
 
     spark = False if spark is None else spark
     chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
@@ -186,7 +186,7 @@ def diff(
     """
     from cnfmce._base.settings import make_settings, names_of
     from cnfmce._corpus.plan import prepare_each
-    from cnfmce._evaluation.comparison import compare_on_text, compare_tokens
+    from cnfmce._evaluation.review.comparison import compare_on_text, compare_tokens
 
     reading = make_settings(config, **settings).reading
     before, after = _tokenizer(old), _tokenizer(new)

@@ -16,7 +16,7 @@ from cnfmce._base.text import to_bytes
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.threads import thread_engine
-from cnfmce._training.checkpoints import Checkpoints
+from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import make_spec
 from cnfmce._training.train import train_vocabulary
 

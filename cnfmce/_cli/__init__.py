@@ -12,7 +12,7 @@ import typer
 
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
-from cnfmce._cli import (
+from cnfmce._cli.commands import (
     bundle,
     demo,
     encode,

@@ -13,7 +13,7 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Source
 from cnfmce._base.text import printable, to_bytes
-from cnfmce._corpus.listing import list_files
+from cnfmce._corpus.discovery.listing import list_files
 from cnfmce._corpus.model import Batch, in_batches
 from cnfmce._corpus.reading import admit
 from cnfmce._corpus.statistics import ReadStatistics

@@ -12,7 +12,7 @@ from functools import cached_property
 from cnfmce._base.files import LocalPath
 from cnfmce._base.settings import Reading, Source, locations_of
 from cnfmce._corpus.cutting import STEP
-from cnfmce._corpus.finding import empty_source, find_files
+from cnfmce._corpus.discovery.finding import empty_source, find_files
 from cnfmce._corpus.model import Batch, CorpusFile, Split
 from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics, describe_skipped

@@ -16,10 +16,10 @@ from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines import open_engine
-from cnfmce._evaluation.baselines import Baseline, open_baselines
-from cnfmce._evaluation.bpe import BPE
 from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
+from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
+from cnfmce._evaluation.rivals.bpe import BPE
 from cnfmce._tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)

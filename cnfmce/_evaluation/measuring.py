@@ -13,9 +13,9 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.groups import Group
 from cnfmce._corpus.model import Batch
-from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.excerpts import Excerpt, excerpts_of, merge_excerpts
-from cnfmce._evaluation.native import Native
+from cnfmce._evaluation.rivals.baselines import MCE, Baseline
+from cnfmce._evaluation.rivals.native import Native
 from cnfmce._tokenizer import Tokenizer
 
 MAX_GROUPS = 500  # each has a count for every id

@@ -13,9 +13,9 @@ import numpy as np
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
 from cnfmce._evaluation.assumptions import Probes
-from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.measuring import Groups, Measurement, Score
-from cnfmce._evaluation.tables import table_cell
+from cnfmce._evaluation.report.tables import table_cell
+from cnfmce._evaluation.rivals.baselines import MCE, Baseline
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from cnfmce._base.settings import Policy
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.baselines import MCE, Baseline
 from cnfmce._evaluation.measuring import measure
+from cnfmce._evaluation.rivals.baselines import MCE, Baseline
 from cnfmce._tokenizer import Tokenizer
 
 

@@ -18,9 +18,9 @@ from cnfmce._store.gate import Build, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
 from cnfmce._tokenizer import Tokenizer
-from cnfmce._training.checkpoints import clear_checkpoints
-from cnfmce._training.job import build_key, train_on_files
-from cnfmce._training.manifest import describe_files
+from cnfmce._training.run.checkpoints import clear_checkpoints
+from cnfmce._training.run.job import build_key, train_on_files
+from cnfmce._training.run.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
 from cnfmce._vocabulary.folder import Provenance, load_provenance, load_usage, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary

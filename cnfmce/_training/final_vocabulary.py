@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from cnfmce._base.strings import Integers, Strings
-from cnfmce._training.filter import Choice
+from cnfmce._training.filter.choice import Choice
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._vocabulary.folder import FIGURES

@@ -12,7 +12,7 @@ from cnfmce._kernels import find_phrases
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
 from cnfmce._mce.units import units_for
 from cnfmce._training.candidate_rules import is_banned
-from cnfmce._training.candidates import Candidates
+from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._vocabulary.model import Vocabulary
 

@@ -2,17 +2,17 @@
 
 from cnfmce._base.settings import Resources
 from cnfmce._engines.protocol import Corpus
-from cnfmce._training.characters import count_characters, cover_characters
-from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.count import count_candidates
-from cnfmce._training.filter import filter_tokens
+from cnfmce._training.count.characters import count_characters, cover_characters
+from cnfmce._training.count.occurrences import count_occurrences, eligible_tokens
+from cnfmce._training.count.rounds import count_candidates
+from cnfmce._training.filter.choice import filter_tokens
+from cnfmce._training.filter.refinement import refine_choice
 from cnfmce._training.final_vocabulary import make_final_vocabulary
-from cnfmce._training.manifest import describe_training
-from cnfmce._training.occurrences import count_occurrences, eligible_tokens
 from cnfmce._training.raw_vocabulary import make_raw_vocabulary
-from cnfmce._training.refinement import refine_choice
+from cnfmce._training.run.checkpoints import Checkpoints
+from cnfmce._training.run.manifest import describe_training
+from cnfmce._training.run.stored_usage import keep_usage
 from cnfmce._training.spec import VocabularySpec
-from cnfmce._training.stored_usage import keep_usage
 from cnfmce._training.usage import measure_usage
 from cnfmce._vocabulary.folder import Provenance
 from cnfmce._vocabulary.model import Vocabulary

@@ -14,8 +14,8 @@ from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import add_usage
 from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables
-from cnfmce._training.checkpoints import Checkpoints
 from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.sums import sum_counters
 
 log = logging.getLogger(__name__)

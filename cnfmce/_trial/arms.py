@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.baselines import Baseline
+from cnfmce._evaluation.rivals.baselines import Baseline
 from cnfmce._trial.prompts import CutPrompt, Passage, TokenIndex, choose_passages
 from cnfmce._trial.sizes import ModelSize
 from cnfmce._trial.windows import Windows

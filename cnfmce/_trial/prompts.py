@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnfmce._base.strings import Integers, Strings
-from cnfmce._evaluation.baselines import Baseline
+from cnfmce._evaluation.rivals.baselines import Baseline
 from cnfmce._evaluation.word_ends import unit_ends, word_ends
 from cnfmce._trial.text import sample_of
 

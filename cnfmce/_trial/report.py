@@ -4,8 +4,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from cnfmce._evaluation.charts import COLOURS, line_chart
-from cnfmce._evaluation.page import render
+from cnfmce._evaluation.report.charts import COLOURS, line_chart
+from cnfmce._evaluation.report.page import render
 from cnfmce._trial.results import by_heldout, label, table_of
 from cnfmce._trial.sizes import MODEL_SIZES
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cnfmce._evaluation.tables import table_cell
+from cnfmce._evaluation.report.tables import table_cell
 from cnfmce._trial.arms import Arm, Budget
 
 _KILOBYTE = 1000

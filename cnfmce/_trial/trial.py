@@ -11,8 +11,8 @@ from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import StoragePath, as_path
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.baselines import open_baselines
-from cnfmce._evaluation.bpe import BPE
+from cnfmce._evaluation.rivals.baselines import open_baselines
+from cnfmce._evaluation.rivals.bpe import BPE
 from cnfmce._mce.dropout import dropout_for
 from cnfmce._trial import text
 from cnfmce._trial.arms import Arm, Budget, Texts

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.model import BATCH_BYTES
-from cnfmce._evaluation.baselines import Baseline
+from cnfmce._evaluation.rivals.baselines import Baseline
 
 Ids: TypeAlias = NDArray[np.int32]
 START = -1  # what the model reads before a document's first token. It is never predicted.

@@ -9,7 +9,7 @@ from saving import arrow_bytes, parquet_bytes
 from support import ROOT, prose, write_jsonl
 
 from cnfmce._base.settings import Source
-from cnfmce._corpus import finding
+from cnfmce._corpus.discovery import finding
 from cnfmce._corpus.plan import plan_corpus
 
 ROWS = parquet_bytes(pa.table({"text": ["live", "deleted"]}))

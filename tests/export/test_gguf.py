@@ -1,4 +1,4 @@
-"""The GGUF files, read with the gguf package. tests/integration runs llama.cpp on them."""
+"""The GGUF files, read with the gguf package. tests/system runs llama.cpp on them."""
 
 import gguf
 import numpy as np

@@ -13,11 +13,11 @@ from support import corpus_of, prose
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._kernels import Sketch, known_parts
-from cnfmce._training import count as counting
 from cnfmce._training.candidate_rules import any_of
-from cnfmce._training.candidates import Candidates
-from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.count_tasks import Bucket, CountSettings
+from cnfmce._training.count import rounds as counting
+from cnfmce._training.count.candidates import Candidates
+from cnfmce._training.count.tasks import Bucket, CountSettings
+from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
@@ -33,7 +33,7 @@ def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
 
 @pytest.mark.parametrize("cores", [1, 2, 7])
 def test_many_candidates_are_ranked_alike_on_any_number_of_cores(cores, monkeypatch):
-    monkeypatch.setattr("cnfmce._training.candidates.usable_cores", lambda: cores)
+    monkeypatch.setattr("cnfmce._training.count.candidates.usable_cores", lambda: cores)
     rng = np.random.default_rng(0)
     counted = {rng.bytes(rng.integers(2, 5)): int(rng.geometric(0.8)) for _ in range(30_000)}
     ranked = Candidates(Strings.of(list(counted)), np.array(list(counted.values()))).ranked()

@@ -10,7 +10,7 @@ from support import ROOT, prose, tokens_of, train_in_process, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
-from cnfmce._training import stored_usage
+from cnfmce._training.run import stored_usage
 
 DOCUMENTS = prose(110, length=60) + ["ß <think> the key is XQ7XQ7"] * 3
 RAW_SIZE = 2000

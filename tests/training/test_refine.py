@@ -16,8 +16,8 @@ import cnfmce
 from cnfmce._base.strings import Strings
 from cnfmce._kernels import BLOCK_BYTES
 from cnfmce._mce.encoder import EncodingRules, build_tables
-from cnfmce._training import refinement
-from cnfmce._training.exchange import make_appraiser
+from cnfmce._training.filter import refinement
+from cnfmce._training.filter.exchange import make_appraiser
 
 DOCUMENTS = prose(120, length=80)
 QUICK = {"vocab_size": 700, "refine": True}

@@ -14,8 +14,8 @@ from support import corpus_of, prose, tokens_of, train_in_process, write_jsonl
 import cnfmce
 from cnfmce import InputError, Tokenizer
 from cnfmce._base.settings import make_settings
-from cnfmce._training.checkpoints import Checkpoints
-from cnfmce._training.count import count_candidates
+from cnfmce._training.count.rounds import count_candidates
+from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import make_spec
 
 PARTS = ["assistant\n", "Answer: A", "Answer: B", "So. It", "no? ", "好。", "好\uff1a", "17", " 4"]

@@ -8,7 +8,7 @@ from reference import BYTES
 
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.baselines import Baseline
+from cnfmce._evaluation.rivals.baselines import Baseline
 from cnfmce._trial.cut_prompts import mean_extra_bits
 from cnfmce._trial.prompts import CutPrompt, Passage, TokenIndex, choose_passages
 

@@ -7,7 +7,7 @@ from reference import BYTES
 
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.baselines import Baseline
+from cnfmce._evaluation.rivals.baselines import Baseline
 from cnfmce._trial.arms import Arm, Texts
 from cnfmce._trial.results import Mean
 from cnfmce._trial.sizes import ModelSize

@@ -12,7 +12,7 @@ from cnfmce import Tokenizer
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import prepare_corpus
-from cnfmce._evaluation.baselines import Baseline, open_baselines
+from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
 from cnfmce._trial.text import read_text, sample_of, warn_of_copies
 from cnfmce._trial.windows import PADDING, START, Windows
 

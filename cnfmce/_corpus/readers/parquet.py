@@ -6,8 +6,8 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 
 from cnfmce._base.strings import Strings
+from cnfmce._corpus.discovery.own_outputs import OWN_OUTPUT, is_own_shard
 from cnfmce._corpus.model import BATCH_BYTES, CorpusFile, Split
-from cnfmce._corpus.own_outputs import OWN_OUTPUT, is_own_shard
 from cnfmce._corpus.readers.tables import batches_of, columns_to_read, names_of, text_columns
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Stream

@@ -1,0 +1,59 @@
+"""The evaluate command."""
+
+from typing import Annotated
+
+from typer import Option
+
+from cnfmce._base.settings import Settings
+from cnfmce._cli.console import print_json, print_table
+from cnfmce._cli.options import READING, SPARK, AsJson, Inputs, Vocab, with_settings
+
+Patterns = Annotated[
+    list[str] | None,
+    Option(help="The split pattern, or its file, of each .tiktoken rival that is not OpenAI's."),
+]
+Html = Annotated[str | None, Option(metavar="FILE", help="Also write a report.")]
+
+
+@with_settings(SPARK | READING)
+def evaluate(
+    settings: Settings,
+    vocab: Vocab,
+    inputs: Inputs = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="VOCAB|bpe", help="A rival. Repeatable. bpe is trained on --bpe-text."),
+    ] = None,
+    pattern: Patterns = None,
+    bpe_text: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="The vocabulary's training text, for --against bpe."),
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give rows for each value of this column.")
+    ] = None,
+    as_json: AsJson = False,
+    html: Html = None,
+) -> None:
+    """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
+    from cnfmce._evaluation.evaluate import Rivals, run_evaluation
+    from cnfmce._evaluation.report.page import report_file
+
+    rivals = Rivals.of(against, pattern, bpe_text)
+    named = [vocab, *(inputs or ()), *(against or ()), *rivals.bpe_text]
+    report = report_file(html, named, settings.sources)
+    evaluation = run_evaluation(vocab, inputs or [], rivals, by, settings)
+    if report:
+        from cnfmce._evaluation.report.html import (
+            html_report,  # matplotlib takes a second to import
+        )
+
+        report.write(html_report(evaluation).encode())
+    if as_json:
+        print_json(evaluation.rows)
+    else:
+        for text in evaluation.texts:
+            print(text.title)
+            for table in evaluation.tables_of(text):
+                print_table(table.cells, left=table.name_columns)
+                print()

@@ -1,0 +1,24 @@
+"""The train command."""
+
+from cnfmce._base.files import as_path
+from cnfmce._base.settings import Settings
+from cnfmce._base.text import printable
+from cnfmce._cli.options import (
+    READING,
+    TRAINING,
+    Inputs,
+    Output,
+    Overwrite,
+    with_settings,
+)
+
+
+@with_settings(TRAINING | READING)
+def train(
+    settings: Settings, output: Output, inputs: Inputs = None, overwrite: Overwrite = False
+) -> None:
+    """Train a vocabulary. If it is stopped, the same command resumes."""
+    from cnfmce._training.run.job import train_on_inputs
+
+    vocabulary, _ = train_on_inputs(inputs, settings, None, as_path(output), overwrite)
+    print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")

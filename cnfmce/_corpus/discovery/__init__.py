@@ -1,0 +1,1 @@
+"""Finding the files of a corpus, and how each is to be read."""

@@ -1,0 +1,1 @@
+"""Looking at the tokens of one vocabulary, or of two."""

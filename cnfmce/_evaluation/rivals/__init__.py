@@ -1,0 +1,1 @@
+"""The tokenizers that ours is measured beside."""

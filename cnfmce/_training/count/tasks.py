@@ -1,0 +1,134 @@
+"""The work of one task in a counting round, within its memory budget."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cnfmce._base.strings import Bytes, Strings
+from cnfmce._corpus.model import Batch
+from cnfmce._engines.scratch import Extent, ScratchFile
+from cnfmce._kernels import ExactCounter, KeyTable, Sketch, SpanFinder, SpanSink
+from cnfmce._mce.units import units_for
+from cnfmce._training.count.candidates import Candidates
+
+# Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
+# processor's cache. It also keeps blobs small, which Spark needs: it buffers them by number.
+_GROUPS_IN_A_REDUCER = 16
+_SMALLEST_TABLE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class CountSettings:
+    """What counts as a candidate, how many are wanted, and the memory that a task may use."""
+
+    size: int
+    max_digits: int
+    unicode_version: str
+    cross_lines: bool
+    forbidden: tuple[str, ...]
+    budget: int
+
+    @property
+    def table_bytes(self) -> int:
+        """A table takes twice this while it grows or drains, and a task holds two."""
+        return self.budget // 8
+
+    @property
+    def sketch_bytes(self) -> int:
+        return self.budget // 4
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """One round: its lengths, and a Bloom filter of the shorter candidates that are in the top."""
+
+    settings: CountSettings
+    shortest: int
+    longest: int
+    known: Callable[[], NDArray[np.uint64]]
+
+    def find(self, sink: SpanSink, batches: Iterator[Batch]) -> Iterator[int]:
+        """Send candidates to the sink, pausing after each batch with the number found so far."""
+        settings = self.settings
+        finder = SpanFinder(
+            units_for(settings.unicode_version, settings.max_digits),
+            sink,
+            self.known(),
+            self.shortest,
+            self.longest,
+            settings.cross_lines,
+            settings.table_bytes // 2,
+        )
+        for batch in batches:
+            finder.add(batch.documents.data, batch.documents.offsets, batch.weight)
+            yield finder.spans_found
+        finder.flush()
+        yield finder.spans_found
+
+    def sketch(self, size: int, batches: Iterator[Batch]) -> NDArray[np.uint32]:
+        counters = np.zeros(size, np.uint32)
+        for _ in self.find(Sketch(counters), batches):
+            pass
+        return counters
+
+    def count(
+        self,
+        promising: Callable[[], Bytes],
+        expected_keys: int,
+        reducers: int,
+        batches: Iterator[Batch],
+    ) -> Iterator[tuple[int, bytes]]:
+        """Exact counts of the promising candidates. A blob's first byte is its group."""
+        spilled: list[tuple[int, Extent]] = []
+
+        def spill(buffers: list[Bytes]) -> None:  # the kernel cannot pause for them to be sent
+            spilled.extend((n, file.add(buffer)) for n, buffer in enumerate(buffers) if len(buffer))
+
+        def blobs() -> Iterator[tuple[int, bytes]]:
+            for number, extent in spilled:
+                reducer, group = divmod(number, _GROUPS_IN_A_REDUCER)
+                yield reducer, bytes([group]) + file.read(extent).data
+            spilled.clear()
+            file.clear()
+
+        with ScratchFile() as file:
+            groups = reducers * _GROUPS_IN_A_REDUCER
+            counter = ExactCounter(
+                promising(), expected_keys, groups, self.settings.table_bytes, spill
+            )
+            for _ in self.find(counter, batches):
+                yield from blobs()
+            counter.flush()
+            yield from blobs()
+
+
+def merge_counts(settings: CountSettings, min_count: int, blobs: Iterator[Bytes]) -> Candidates:
+    """The top of one reducer's candidates."""
+    groups: list[list[Extent]] = [[] for _ in range(_GROUPS_IN_A_REDUCER)]
+    kept = [Candidates.none()]
+    with ScratchFile() as file:
+        for blob in blobs:
+            groups[blob[0]].append(file.add(blob[1:]))
+        for table in (table for group in groups for table in _merged(settings, file, group)):
+            data, offsets, counts = table.frequent(min_count)
+            kept.append(Candidates(Strings(data, offsets), counts).without(settings.forbidden))
+            if sum(map(len, kept)) > 2 * settings.size:
+                kept = [Candidates.join(kept).top(settings.size)]
+    return Candidates.join(kept).top(settings.size)
+
+
+def _merged(settings: CountSettings, file: ScratchFile, blobs: list[Extent]) -> Iterator[KeyTable]:
+    """One table of the blobs' keys. If it would outgrow the budget, a table for each part."""
+    pending = [(0, 1)] if blobs else []
+    while pending:
+        part, parts = pending.pop()
+        table = KeyTable()
+        for blob in blobs:
+            table.merge(file.read(blob), part, parts)
+            if table.nbytes > max(settings.table_bytes, _SMALLEST_TABLE_BYTES):
+                pending += [(part, 2 * parts), (part + parts, 2 * parts)]
+                break
+        else:
+            yield table

@@ -1,0 +1,1 @@
+"""Choosing the final tokens from the raw vocabulary."""

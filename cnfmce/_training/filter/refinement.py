@@ -1,0 +1,107 @@
+"""Further passes over the corpus, which exchange tokens by their exact worth in it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cnfmce._base.strings import Bytes, Integers
+from cnfmce._corpus.model import Batch
+from cnfmce._engines.protocol import Corpus
+from cnfmce._mce.cutting import NO_SEPARATOR, Parts, TokenFinder
+from cnfmce._mce.encoder import EncodingRules, Tables
+from cnfmce._training.filter.choice import Choice
+from cnfmce._training.filter.exchange import Mask, Pace, exchange, make_appraiser
+from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.run.checkpoints import Checkpoints
+from cnfmce._training.spec import VocabularySpec
+from cnfmce._training.sums import sum_counters
+from cnfmce._training.usage import Usage, sum_usage
+
+log = logging.getLogger(__name__)
+
+ROUNDS = 6
+_PACE = Pace(added_percent=10, drop_steps=4)
+
+
+def refine_choice(
+    corpus: Corpus,
+    spec: VocabularySpec,
+    raw: RawVocabulary,
+    usage: Usage,
+    choice: Choice,
+    checkpoints: Checkpoints,
+) -> Choice:
+    """Each round takes five passes. A last pass measures the uses that order the ids."""
+    if not spec.recipe.refine:
+        return choice
+    members, done, earlier_seconds = raw.mask_of(choice.kept), 0, 0.0
+    if saved := checkpoints.load("refinement", corpus):
+        (members,), (done, earlier_seconds) = saved
+        log.info("resuming after round %d of refining", done)
+    started = time.monotonic() - earlier_seconds
+    text = _CorpusText(corpus, raw, usage)
+    for number in range(done, ROUNDS):
+        text.title = f"refining, round {number + 1} of {ROUNDS}"
+        members = exchange(members, choice.pools, text, _PACE, number)
+        checkpoints.save("refinement", corpus, [members], [number + 1, time.monotonic() - started])
+
+    figures = np.zeros((3, len(members)), np.int64)
+    figures[:, members] = sum_usage(corpus, "encoding with the final tokens", raw.only(members))
+    uses, weights, documents = figures
+    return choice._replace(
+        kept=raw.candidates[members[raw.candidates]],
+        uses=uses,
+        documents=documents,
+        weights=weights,
+        refine_seconds=round(time.monotonic() - started, 2),
+    )
+
+
+class _CorpusText:
+    """Each question takes one pass."""
+
+    def __init__(self, corpus: Corpus, raw: RawVocabulary, usage: Usage) -> None:
+        self.title = "refining"
+        self._corpus, self._raw, self._usage = corpus, raw, usage
+        self._raw_tables = self._share(raw)
+
+    def gains(self, members: Mask) -> Integers:
+        return self._worths(self._raw_tables, members)
+
+    def losses(self, members: Mask) -> Integers:
+        """Matching only the members is about three times as fast."""
+        losses = np.zeros(len(members), np.int64)
+        losses[members] = self._worths(self._share(self._raw.only(members)), members[members])
+        return losses
+
+    def _share(self, raw: RawVocabulary) -> Callable[[], Tables]:
+        return self._corpus.engine.share_tables([*raw.tables, raw.tokens.offsets])
+
+    def _worths(self, tables: Callable[[], Tables], members: Mask) -> Integers:
+        packed_members = self._corpus.engine.share(np.packbits(members))
+        count = partial(_sum_worths, tables, self._raw.rules, packed_members)
+        totals = sum_counters(self._corpus, self.title, count, 2 * len(members), np.uint64)
+        worths, documents = totals.view(np.int64).reshape(2, -1)
+        return np.where(documents > 1, worths, 0) if self._usage.has_enough_documents else worths
+
+
+def _sum_worths(
+    shared: Callable[[], Tables],
+    rules: EncodingRules,
+    packed_members: Callable[[], Bytes],
+    batches: Iterator[Batch],
+) -> NDArray[np.uint64]:
+    *tables, token_offsets = shared()
+    appraiser = make_appraiser(tables, token_offsets, rules)
+    appraiser.set_members(np.unpackbits(packed_members(), count=len(token_offsets) - 1).view(bool))
+    finder = TokenFinder(rules.atomic_tokens) if rules.atomic_tokens else None
+    for batch in batches:
+        data, offsets = batch.documents.data, batch.documents.offsets
+        parts = Parts(offsets[:-1], offsets[1:], np.full(len(offsets) - 1, NO_SEPARATOR))
+        parts, groups = finder.cut(data, parts) if finder else (parts, np.arange(len(offsets)))
+        appraiser.add(data, parts.starts, parts.stops, groups, batch.weight)
+    return np.concatenate(appraiser.take_worths())

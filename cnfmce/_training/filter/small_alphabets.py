@@ -1,0 +1,114 @@
+"""Mending the choice of `savings` on text of few characters, such as DNA or hex.
+
+`savings` spells each raw token alone, which assumes that the final tokens will start and end where
+the raw ones did. In words they do. In DNA a raw token's ends mean nothing, so it undervalues the
+short tokens that would span them. Both the test for this and the cure use *simulated text*: raw
+tokens drawn by their weights. So the filter still reads no corpus.
+"""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from cnfmce._base.strings import Integers
+from cnfmce._kernels import Appraiser
+from cnfmce._training.filter.exchange import Mask, Pace, exchange, make_appraiser
+from cnfmce._training.ranking import highest, random_numbers
+from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.usage import Usage
+
+log = logging.getLogger(__name__)
+
+# Spelling each raw token alone takes up to 3% more tokens than spelling them as one text in prose
+# and code, and 5% to 60% more on a small alphabet.
+_SUSPECT_PERCENT = 104
+_WORTHWHILE_GAIN = 0.015
+_GAIN_TO_GO_ON = 0.002  # in one stretch of rounds
+_ROUNDS_IN_A_STRETCH = 6
+_PACE = Pace(added_percent=6, drop_steps=2)
+_PROBE_TOKENS = 20_000
+_TOKENS_IN_A_DOCUMENT = 50
+_TOKENS_FOR_A_MEMBER = 100
+_FEWEST_TOKENS, _MOST_TOKENS = 100_000, 2_000_000
+_TOKENS_IN_ALL_ROUNDS = 8_000_000  # bounds the time
+
+
+class SimulatedText:
+    def __init__(
+        self, raw: RawVocabulary, weights: Integers, appraiser: Appraiser, tokens: int
+    ) -> None:
+        totals = np.cumsum(weights)
+        draws = random_numbers(tokens, seed=tokens) % totals[-1]
+        text = raw.tokens.take(np.searchsorted(totals, draws, side="right"))
+        self._data, self._token_offsets = text.data, text.offsets
+        self._offsets = text.offsets[::_TOKENS_IN_A_DOCUMENT].copy()
+        self._appraiser = appraiser
+
+    def tokens_needed(self, members: Mask) -> int:
+        self._appraiser.set_members(members)
+        return self._appraiser.count_tokens(self._data, self._offsets)
+
+    def tokens_needed_apart(self, members: Mask) -> int:
+        """With each raw token spelled alone, as `savings` does."""
+        self._appraiser.set_members(members)
+        return self._appraiser.count_tokens(self._data, self._token_offsets)
+
+    def gains(self, members: Mask) -> Integers:
+        starts, stops = self._offsets[:-1], self._offsets[1:]
+        self._appraiser.set_members(members)
+        self._appraiser.add(self._data, starts, stops, np.arange(len(self._offsets)), 1)
+        return self._appraiser.take_worths()[0].astype(np.int64)
+
+    losses = gains  # the kernel finds both at once
+
+
+def mend(
+    raw: RawVocabulary, usage: Usage, members: Mask, weights: Integers, pools: Sequence[Integers]
+) -> Mask | None:
+    """A better choice from the pools than `members`, if the text is of that kind."""
+    own = usage.shared_weights
+    if not own.any() or all(members[pool].all() or not members[pool].any() for pool in pools):
+        return None
+    appraiser = make_appraiser(raw.tables, raw.tokens.offsets, raw.rules)
+    probe = SimulatedText(raw, own, appraiser, _PROBE_TOKENS)
+    needed = probe.tokens_needed(members)
+    if 100 * probe.tokens_needed_apart(members) < _SUSPECT_PERCENT * needed:
+        return None
+
+    log.info("the text seems to have a small alphabet: choosing again by exact worth")
+    starts = [members, *(_with_commonest(members, weights, pools, part) for part in (4, 1))]
+    tokens = _TOKENS_FOR_A_MEMBER * sum(np.count_nonzero(members[pool]) for pool in pools)
+    tokens = min(max(int(tokens), _FEWEST_TOKENS), _MOST_TOKENS)
+    text = SimulatedText(raw, own, appraiser, tokens)
+    stretches = max(1, _TOKENS_IN_ALL_ROUNDS // (tokens * _ROUNDS_IN_A_STRETCH))
+    best = _improve(min(starts, key=probe.tokens_needed), pools, text, probe, stretches)
+    return best if needed > (1 + _WORTHWHILE_GAIN) * probe.tokens_needed(best) else None
+
+
+def _with_commonest(members: Mask, weights: Integers, pools: Sequence[Integers], part: int) -> Mask:
+    """With 1/`part` of the room given to the commonest candidates, and the rest to members."""
+    mixed = members.copy()
+    for pool in pools:
+        room = int(np.count_nonzero(members[pool]))
+        priority = np.where(members[pool], weights[pool], -1)
+        priority[: room // part] = np.iinfo(np.int64).max  # a pool is in order of rank
+        mixed[pool] = highest(priority, room)
+    return mixed
+
+
+def _improve(
+    best: Mask, pools: Sequence[Integers], text: SimulatedText, probe: SimulatedText, stretches: int
+) -> Mask:
+    """Exchange tokens on one text for as long as that helps on the other."""
+    for stretch in range(stretches):
+        members = best
+        first = stretch * _ROUNDS_IN_A_STRETCH
+        for number in range(first, first + _ROUNDS_IN_A_STRETCH):
+            members = exchange(members, pools, text, _PACE, number)
+        gain = probe.tokens_needed(best) / probe.tokens_needed(members) - 1
+        if gain > 0:
+            best = members
+        if gain < _GAIN_TO_GO_ON:
+            break
+    return best

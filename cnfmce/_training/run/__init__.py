@@ -1,0 +1,1 @@
+"""A run around the method: its checkpoints, its manifest, and what it stores."""

@@ -1,0 +1,141 @@
+"""Filtering again from the usage that a training kept, with neither corpus nor engine."""
+
+import logging
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import StoragePath
+from cnfmce._base.settings import Recipe, make_settings
+from cnfmce._base.strings import Integers, Strings
+from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
+from cnfmce._training.count.candidates import Candidates
+from cnfmce._training.count.characters import cover_characters
+from cnfmce._training.count.occurrences import eligible_tokens
+from cnfmce._training.filter.choice import filter_tokens
+from cnfmce._training.final_vocabulary import make_final_vocabulary
+from cnfmce._training.raw_vocabulary import RawVocabulary, find_among, make_raw_vocabulary
+from cnfmce._training.run.manifest import describe_refiltering
+from cnfmce._training.run.stored_usage import StoredUsage, parse_usage
+from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_base
+from cnfmce._vocabulary.folder import (
+    Provenance,
+    check_writable,
+    load_manifest,
+    load_provenance,
+    load_usage,
+    save_folder,
+)
+from cnfmce._vocabulary.loading import find_file, load_vocabulary
+from cnfmce._vocabulary.model import Vocabulary
+
+log = logging.getLogger(__name__)
+
+_ACCUMULATING = ("ban", "force")
+_FIXED_BY_TRAINING = ("cross_sentences", "split_digits", "force_atomic", "refine")
+_FEW_CANDIDATES = 4  # for each token to learn; with fewer, compression falls by several percent
+
+
+def refilter_folder(
+    source: StoragePath, changes: Mapping[str, Any], output: StoragePath, *, overwrite: bool
+) -> Vocabulary:
+    """`changes` has a value for each setting that may change, with None for "as before"."""
+    started = time.monotonic()
+    check_writable(output, overwrite=overwrite)
+    file = find_file(source)
+    old = load_vocabulary(file)
+    manifest = load_manifest(file.parent, old)
+    data = load_usage(file.parent, manifest)
+    if data is None:
+        raise InputError(f"{source} has no stored usage: train it again with --keep-usage")
+    before, recipe = _recipes(manifest["settings"], changes)
+    if before.refine and recipe == before:
+        vocabulary, provenance = old, replace(load_provenance(file.parent, old), usage=data)
+    else:
+        if before.refine:
+            log.warning("refining needs the corpus, so the new vocabulary is not refined")
+        recipe = replace(recipe, refine=False)
+        base = _first_ids(old, manifest["settings"]["first_learned_id"])
+        vocabulary, figures, spec = _filter_again(
+            parse_usage(data), base, recipe, before.vocab_size or len(old)
+        )
+        settings = {name: getattr(recipe, name) for name in [*changes, "from_preset", "refine"]}
+        settings["first_learned_id"] = len(spec.base)
+        provenance = Provenance(
+            {**manifest, "settings": manifest["settings"] | settings}, figures, data
+        )
+    origin = describe_refiltering(file.parent, old, time.monotonic() - started)
+    save_folder(output, vocabulary, provenance.with_manifest(**origin), overwrite=overwrite)
+    return vocabulary
+
+
+def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[Recipe, Recipe]:
+    """The recipe in a manifest, and the same with the changes."""
+    names = [*changes, *_FIXED_BY_TRAINING]
+    before = make_settings(**{name: recorded[name] for name in names}).recipe
+    before = replace(before, from_preset=tuple(recorded["from_preset"]))
+    given = make_settings(**changes).recipe
+    values = {name: getattr(given, name) for name in changes if changes[name] is not None}
+    for name in values.keys() & _ACCUMULATING:
+        values[name] = tuple(dict.fromkeys(getattr(before, name) + values[name]))
+    from_preset = tuple(name for name in before.from_preset if name not in values)
+    return before, replace(before, **values, from_preset=from_preset)
+
+
+def _first_ids(vocabulary: Vocabulary, count: int) -> Vocabulary:
+    tokens = vocabulary.tokens.take(np.arange(count))
+    return replace(vocabulary, tokens=tokens, kinds=vocabulary.kinds[:count])
+
+
+def _filter_again(
+    stored: StoredUsage, base: Vocabulary, recipe: Recipe, old_size: int
+) -> tuple[Vocabulary, Integers, VocabularySpec]:
+    assert recipe.vocab_size is not None
+    spec = cover_characters(spec_on_base(recipe, base, recipe.vocab_size), stored.characters)
+    check_min_documents(spec, stored.usage.corpus_documents)
+    raw, stored = _with_fixed_tokens_first(spec, stored)
+    if recipe.vocab_size > old_size:
+        _check_growth(len(raw.candidates), spec.room)
+    is_eligible = eligible_tokens(spec, raw, stored.occurrences)
+    is_eligible &= ~is_forbidden(raw.tokens, any_of(list(spec.base.atomic_tokens)))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: raw.tables)  # built meanwhile, and cached for the filter
+        is_eligible &= ~is_banned(raw.tokens, recipe.ban)
+    choice = filter_tokens(spec, raw, stored.usage, is_eligible)
+    return *make_final_vocabulary(spec, raw, choice), spec
+
+
+def _check_growth(candidates: int, room: int) -> None:
+    shortage = f"the stored usage has only {candidates:,} candidates for {room:,} tokens"
+    if candidates < room:
+        raise InputError(f"{shortage}: lower --vocab-size, or train at this size")
+    if candidates < _FEW_CANDIDATES * room:
+        log.warning(f"{shortage}: training at this size will compress better")
+
+
+def _with_fixed_tokens_first(
+    spec: VocabularySpec, stored: StoredUsage
+) -> tuple[RawVocabulary, StoredUsage]:
+    """The raw vocabulary for a spec whose forced tokens may differ, and the usage by its ids."""
+    fixed = make_raw_vocabulary(spec, Candidates.none())
+    is_fixed, fixed_ids = find_among(stored.tokens, fixed.tokens)
+
+    def renumbered(figures: Integers) -> Integers:
+        of_fixed = np.zeros(len(fixed.tokens), np.int64)
+        np.add.at(of_fixed, fixed_ids, figures[is_fixed])
+        return np.concatenate([of_fixed, figures[~is_fixed]])
+
+    tokens = Strings.join([fixed.tokens, stored.tokens.take(~is_fixed)])
+    usage = stored.usage._replace(
+        uses=renumbered(stored.usage.uses),
+        damped_uses=renumbered(stored.usage.damped_uses),
+        documents=renumbered(stored.usage.documents),
+    )
+    counts, occurrences = renumbered(stored.counts), renumbered(stored.occurrences)
+    raw = replace(fixed, tokens=tokens, counts=counts)
+    return raw, StoredUsage(tokens, counts, usage, occurrences, stored.characters)

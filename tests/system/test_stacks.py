@@ -1,0 +1,161 @@
+"""The tools that CI does not install: transformers 4, lm-eval, vLLM and llama.cpp.
+
+Each library goes into an environment that lies over this one. llama.cpp comes from PATH, or else
+from conda-forge through micromamba.
+"""
+
+import json
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+from support import ROOT, prose, tokens_of
+
+from cnfmce import Tokenizer
+from cnfmce._vocabulary.foreign.names import portable_score
+
+pytestmark = pytest.mark.environments
+pytest.importorskip("torch")
+
+# What vLLM imports on the way to its tokenizers. All that it requires would bring in CUDA.
+VLLM_IMPORTS = """aiohttp blake3 cachetools cbor2 cloudpickle einops fastapi ijson llguidance<1.8
+mistral_common msgspec openai orjson oss-harmony partial-json-parser prometheus_client protobuf
+py-cpuinfo pybase64 python-json-logger pyzmq transformers<5.26 uvloop xgrammar==0.2.9"""
+
+
+def run(*command, cwd=ROOT, **environment):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:].decode(errors="replace")
+    return done.stdout.decode(errors="replace")
+
+
+def python_with(folder, *requirements):
+    venv.create(folder)
+    site_packages = next(folder.glob("lib/*/site-packages"))
+    beneath = sysconfig.get_path("purelib")
+    (site_packages / "beneath.pth").write_text(f"import site; site.addsitedir({beneath!r})\n")
+    run(folder / "bin/python", "-m", "pip", "install", "--no-compile", *requirements)
+    return folder / "bin/python"
+
+
+def run_tests(python, *paths, **environment):
+    command = [python, "-m", "pytest", "-m", "", *(ROOT / "tests" / path for path in paths)]
+    printed = run(*command, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **environment)
+    assert " passed" in printed
+    assert "could not import" not in printed
+
+
+@pytest.fixture(scope="module")
+def lm_eval_python(tmp_path_factory):
+    return python_with(tmp_path_factory.mktemp("lm-eval"), "lm-eval[hf]>=0.4.13")
+
+
+@pytest.fixture(scope="module")
+def llama_cpp(tmp_path_factory):
+    if found := shutil.which("llama-tokenize"):
+        return Path(found).parent
+    assert shutil.which("micromamba"), "these tests need llama.cpp or micromamba on PATH"
+    prefix = tmp_path_factory.mktemp("llama.cpp") / "prefix"
+    run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "llama.cpp=*=cpu*")
+    return prefix / "bin"
+
+
+def test_transformers_4(tmp_path):
+    python = python_with(tmp_path / "env", "transformers==4.57.*")
+    run_tests(
+        python, "export/test_huggingface.py", "integrations", "system/test_generation.py"
+    )
+
+
+def test_transformers_4_and_5_load_what_the_other_saved(tok, tmp_path):
+    ours = Tokenizer.from_tokens(tokens_of(tok), special_tokens=["<|endoftext|>", "<s>", "<x>"])
+    ours.export(tmp_path / "0", bos_token="<s>")
+    code = """
+import sys, transformers
+step, text = int(sys.argv[1]), sys.argv[2]
+tokenizer = transformers.AutoTokenizer.from_pretrained(str(step), trust_remote_code=True)
+if step == 0:
+    tokenizer.add_tokens(["ñ"])
+    tokenizer.add_bos_token = True
+assert tokenizer.decode(tokenizer.encode(text)) == "<s>" + text
+print(tokenizer.encode(text))
+tokenizer.save_pretrained(str(step + 1))
+"""
+    older = python_with(tmp_path / "env", "transformers==4.57.*")
+    for step, python in enumerate([sys.executable, older, sys.executable]):
+        ids = json.loads(run(python, "-c", code, step, "ñ of the<x>", cwd=tmp_path))
+        assert ids == [1000, 1002, *ours.encode(" of the<x>", "all")]
+
+
+def test_lm_eval(lm_eval_python):
+    run_tests(lm_eval_python, "system/test_lm_eval.py")
+
+
+def test_vllm(tmp_path):
+    python = python_with(tmp_path / "env", *VLLM_IMPORTS.split())
+    run(python, "-m", "pip", "install", "--no-compile", "--no-deps", "vllm==0.35.0")
+    run_tests(python, "system/test_vllm.py", VLLM_NO_USAGE_STATS="1")
+
+
+@pytest.fixture(scope="module")
+def portable(tok):
+    tokens = [*tokens_of(tok), b"<unk>"]
+    special = ["<|endoftext|>", "<|im_start|>"]
+    return Tokenizer.from_tokens(tokens, "portable", 3, special, atomic_tokens=["<think>"])
+
+
+def test_llama_tokenize_gives_our_ids(llama_cpp, portable, tmp_path):
+    portable.export(tmp_path / "out", "gguf")
+    text = " ".join(prose(30, seed=7)) + "  a<think>\t😀 é▁<unk> <|im_start|>\\n\r\n"
+    (tmp_path / "text").write_bytes(text.encode())
+    command = [llama_cpp / "llama-tokenize", "--model", tmp_path / "out/vocabulary.gguf"]
+    command += ["--file", tmp_path / "text", "--ids", "--no-escape", "--log-disable"]
+    for flags, allowed in (([], "all"), (["--no-parse-special"], ())):
+        theirs, ours = json.loads(run(*command, *flags)), portable.encode(text, allowed)
+        assert portable.decode(theirs) == text
+        assert sum(map(portable_score, theirs)) == sum(map(portable_score, ours))  # ties differ
+        assert theirs[-20:] == ours[-20:]
+
+
+def test_llama_cpp_generates_what_transformers_does(llama_cpp, portable, tmp_path):
+    from tiny_models import greedy_ids, save_tiny_model
+
+    model, tokenizer = save_tiny_model(portable, tmp_path / "model")
+    convert = runpy.run_path(f"{ROOT}/examples/llama_to_gguf.py")["main"]
+    convert(tmp_path / "model", tmp_path / "tiny.gguf")
+    portable.export(tmp_path / "out", "gguf", model=tmp_path / "tiny.gguf")
+    command = [llama_cpp / "llama-completion", "--model", tmp_path / "out/tiny.gguf", "--temp", 0]
+    command += ["--predict", 24, "--no-conversation", "--no-display-prompt", "--threads", 1]
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
+    for prompt in (*prose(3, length=6), "naïve 😀<think>"):
+        generated = greedy_ids(model, tokenizer.encode(prompt), 24)
+        assert len(set(generated)) > 12
+        expected = tokenizer.decode(generated, skip_special_tokens=True)
+        assert run(*command, "--prompt", prompt).rstrip("\n") == expected.rstrip("\n")
+
+
+def test_the_shipping_guide(lm_eval_python, llama_cpp, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    folders = [lm_eval_python.parent, sysconfig.get_path("scripts"), os.environ["PATH"], llama_cpp]
+    environment = {"PATH": ":".join(map(str, folders)), "HF_DATASETS_CACHE": f"{tmp_path}/cache"}
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides/shipping.md").read_text(), re.S)
+    printed = [run("sh", "-ec", block, cwd=tmp_path, **environment) for block in blocks]
+    *_, training, scores, generation = printed
+    losses = list(map(float, re.findall(r"loss (\S+)", training)))
+    assert losses[-1] < losses[0] - 2
+    assert re.search(r"python_choices.*acc.*\d\.\d", scores)
+    assert re.search(r"python_completion.*exact_match.*\d", scores)
+    assert len(generation.partition("def __init__(self):")[2].strip()) > 10
