@@ -20,7 +20,7 @@ from common import documents, parser, print_table, sample_for
 import cnfmce
 from cnfmce._base.files import as_path
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
+from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._trial.arms import Arm, Texts
 from cnfmce._trial.results import Result
 from cnfmce._trial.runs import Run
@@ -66,9 +66,9 @@ class Kind:
         settings = dict(SETTINGS.get(name, {}))
         dropout, vocab = settings.pop("dropout", 0.0), self._vocabulary(settings)
         if name == "bpe":
-            baseline = open_baselines(vocab, ["bpe"], [], [self._text])[1]
+            baseline = open_contenders(vocab, ["bpe"], [], [self._text])[1]
         else:
-            baseline = Baseline(name, cnfmce.Tokenizer.load(vocab))
+            baseline = Contender.of(name, cnfmce.Tokenizer.load(vocab))
         arm = Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)
         arm.heldout["choose"].prompts.clear()  # they are slow to score, and play no part there
         return arm

@@ -8,7 +8,7 @@ from pathlib import Path
 import sentencepiece
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-from cnfmce._evaluation.rivals.native import openai_pattern
+from cnfmce._evaluation.rivals.patterns import O200K
 
 Encode = Callable[[Sequence[str]], list[list[int]]]
 _FIRST_STAGE = 0.4  # SuperBPE's share of the size that is learned inside words
@@ -16,7 +16,7 @@ _WINDOW = 256  # the second stage trains on windows of this many tokens, to keep
 
 
 def o200k_pattern() -> str:
-    return str(openai_pattern("o200k_base.tiktoken", b""))
+    return O200K
 
 
 def train_bpe(texts: Sequence[str], size: int, pattern: str | None = None) -> Tokenizer:

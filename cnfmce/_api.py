@@ -11,8 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cnfmce._base.files import PathLike, as_path
-from cnfmce._tokenizer import Tokenizer
-from cnfmce._vocabulary.loading import load_vocabulary
+from cnfmce._tokenizer import Tokenizer, vocabulary_of
 
 if TYPE_CHECKING:
     import pandas
@@ -42,12 +41,16 @@ def train(
     """
     from cnfmce._corpus.in_memory import refuse_texts
     from cnfmce._engines import session_of
-    from cnfmce._training.run.job import train_on_inputs
+    from cnfmce._training.run.job import open_training
 
-    chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
-    inputs = refuse_texts(corpus) if session_of(corpus) is None else corpus
+    chosen, session = _configure("train", spark, config, vocab_size=vocab_size, **settings)
+    frame_session = session_of(corpus)
+    paths = refuse_texts(corpus) if frame_session is None else None
+    session = session or (frame_session if chosen.resources.spark else None)
     folder = None if output is None else as_path(output)
-    return Tokenizer(*train_on_inputs(inputs, _with_size(chosen), session, folder, overwrite))
+    with open_training(_with_size(chosen), session, folder, overwrite) as training:
+        trained = training.on_dataframe(corpus) if paths is None else training.on_files(paths)
+    return Tokenizer(*trained)
 
 
 def train_from_iterator(
@@ -64,12 +67,14 @@ def train_from_iterator(
 
     It runs on threads and needs no Java, unless `spark` is a session or True.
     """
-    from cnfmce._training.run.job import train_on_texts
+    from cnfmce._training.run.job import open_training
 
     spark = False if spark is None else spark
-    chosen, session = _configure(spark, config, vocab_size=vocab_size, **settings)
+    settings["vocab_size"] = vocab_size
+    chosen, session = _configure("train_from_iterator", spark, config, **settings)
     folder = None if output is None else as_path(output)
-    return Tokenizer(*train_on_texts(texts, _with_size(chosen), session, folder, overwrite))
+    with open_training(_with_size(chosen), session, folder, overwrite) as training:
+        return Tokenizer(*training.on_texts(texts))
 
 
 def tokenize(
@@ -98,9 +103,9 @@ def tokenize(
     from cnfmce._shards.options import make_options
     from cnfmce._shards.tokenize import tokenize_corpus
 
-    chosen, session = _configure(spark, config, **settings)
+    chosen, session = _configure("tokenize", spark, config, **settings)
     with open_engine(chosen.resources, session) as engine:
-        vocabulary = vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(vocab)
+        vocabulary = vocabulary_of(vocab)
         if special_tokens:
             vocabulary = vocabulary.with_special_tokens(special_tokens)
         options = make_options(
@@ -134,14 +139,15 @@ def rebuild(
     A refused or failed run raises an error whose attribute `summary` holds the summary.
     """
     from cnfmce._base.settings import names_of
-    from cnfmce._store.rebuild import Rebuild
-    from cnfmce._store.versions import Store
+    from cnfmce._engines import open_engine
+    from cnfmce._store.rebuild import Rebuild, recording
 
-    chosen, session = _configure(spark, config, **settings)
-    where = Store(as_path(store))
-    return Rebuild(
-        where, names_of(inputs), names_of(heldout), chosen, keep_ids, accept, session
-    ).run()
+    with recording(store) as (where, summary):
+        chosen, session = _configure("rebuild", spark, config, **settings)
+        job = Rebuild(where, summary, names_of(inputs), names_of(heldout), chosen, keep_ids, accept)
+        with open_engine(chosen.resources, session) as engine:
+            job.run(engine)
+    return summary
 
 
 def evaluate(
@@ -167,7 +173,8 @@ def evaluate(
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
 
     rivals = Rivals.of(against, pattern, bpe_text)
-    result = run_evaluation(vocab, names_of(inputs), rivals, by, *_configure(spark, **settings))
+    chosen, session = _configure("evaluate", spark, **settings)
+    result = run_evaluation(vocab, names_of(inputs), rivals, by, chosen, session)
     return pandas.DataFrame(result.rows)
 
 
@@ -184,17 +191,19 @@ def diff(
 
     The result is what `cnfmce diff --json` prints. It lists `limit` examples of each change.
     """
-    from cnfmce._base.settings import make_settings, names_of
+    from cnfmce._base.settings import names_of
     from cnfmce._corpus.plan import prepare_each
     from cnfmce._evaluation.review.comparison import compare_on_text, compare_tokens
+    from cnfmce._evaluation.rivals.contenders import Contender
 
-    reading = make_settings(config, **settings).reading
-    before, after = _tokenizer(old), _tokenizer(new)
+    reading = _configure("diff", None, config, **settings)[0].reading
+    before, after = vocabulary_of(old), vocabulary_of(new)
+    both = Contender("old", before), Contender("new", after)
     on_text = [
-        {"input": plan.sources[0].name, **compare_on_text(before, after, plan.batches())}
+        {"input": plan.sources[0].name, **compare_on_text(*both, plan.batches())}
         for plan in prepare_each(names_of(inputs), reading)
     ]
-    return compare_tokens(before._vocabulary, after._vocabulary, limit) | {"inputs": on_text}
+    return compare_tokens(before, after, limit) | {"inputs": on_text}
 
 
 def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
@@ -204,19 +213,19 @@ def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
     return dataframes.encode_column(tokenizer, column)
 
 
-def _configure(spark: Any, config: PathLike | None = None, **settings: Any) -> tuple[Settings, Any]:
+def _configure(
+    function: str, spark: Any, /, config: PathLike | None = None, **keywords: Any
+) -> tuple[Settings, Any]:
     """The settings, and the caller's session if `spark` is one."""
     from cnfmce._base.settings import make_settings
+    from cnfmce._base.settings.loading import warn_of_unused
 
-    if spark is None or isinstance(spark, bool):
-        return make_settings(config, spark=spark, **settings), None
-    return make_settings(config, spark=True, **settings), spark
+    session = None if spark is None or isinstance(spark, bool) else spark
+    settings = make_settings(config, **{"spark": spark if session is None else True} | keywords)
+    warn_of_unused(function, keywords)
+    return settings, session
 
 
 def _with_size(settings: Settings) -> Settings:
     size = settings.recipe.vocab_size or _DEFAULT_VOCAB_SIZE
     return replace(settings, recipe=replace(settings.recipe, vocab_size=size))
-
-
-def _tokenizer(vocab: PathLike | Tokenizer) -> Tokenizer:
-    return vocab if isinstance(vocab, Tokenizer) else Tokenizer.load(vocab)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import SupportsIndex
 
+from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.limits import usable_cores
@@ -16,7 +17,7 @@ from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._base.text import to_bytes
 from cnfmce._mce.cutting import Allowed
 from cnfmce._mce.decoding import BytesDecoder, StreamDecoder
-from cnfmce._mce.dropout import dropout_for
+from cnfmce._mce.dropout import check_dropout
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.prompts import SortedTokens, encode_prompt, shared_length
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
@@ -108,7 +109,14 @@ class Tokenizer:
             self._vocabulary, eos_token, bos_token, pad_token, chat_template
         )
         model_file = None if model is None else as_path(model)
-        export(self, as_path(folder), format, options, model=model_file, overwrite=overwrite)
+        export(
+            self._vocabulary,
+            as_path(folder),
+            format,
+            options,
+            model=model_file,
+            overwrite=overwrite,
+        )
 
     def __len__(self) -> int:
         return len(self._vocabulary)
@@ -184,8 +192,8 @@ class Tokenizer:
             raise TypeError("encode_batch takes a list of texts; for one text use encode")
         if threads is not None and operator.index(threads) < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        dropout_for(dropout, seed)  # refuses a bad rate before any text is consumed
-        chunks = list(_chunks(texts))
+        check_dropout(dropout, seed)
+        chunks = list(batched(map(to_bytes, texts), len, _CHUNK_BYTES))
         encode = partial(
             self._encode_chunk, allowed_special=allowed_special, dropout=dropout, seed=seed
         )
@@ -263,9 +271,9 @@ class Tokenizer:
         Tokenizer.__init__(self, parse_vocabulary(state))
 
     def _encode_chunk(
-        self, texts: list[str | bytes], allowed_special: Allowed, dropout: float, seed: int | None
+        self, texts: list[bytes], allowed_special: Allowed, dropout: float, seed: int | None
     ) -> list[list[int]]:
-        documents = Strings.of([to_bytes(text) for text in texts])
+        documents = Strings.of(texts)
         ids, offsets = self._encoder.encode_documents(
             documents, allowed_special=allowed_special, dropout=dropout, seed=seed
         )
@@ -284,14 +292,6 @@ class Tokenizer:
         return self._vocabulary.tokens.lengths
 
 
-def _chunks(texts: Iterable[str | bytes]) -> Iterator[list[str | bytes]]:
-    chunk: list[str | bytes] = []
-    size = 0
-    for text in texts:
-        chunk.append(text if isinstance(text, str) else to_bytes(text))
-        size += len(chunk[-1])
-        if size >= _CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def vocabulary_of(vocab: PathLike | Tokenizer) -> Vocabulary:
+    """What a job works with, from whatever its caller gave."""
+    return vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(vocab)

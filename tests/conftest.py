@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
+from outputs import command_into  # noqa: F401
 from support import Printed, prose, train_in_process, write_jsonl
 
 from cnfmce._cli import main

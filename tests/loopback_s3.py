@@ -26,6 +26,7 @@ class Server:
         self.requests = []
         self.delay = 0.0  # seconds added to each request
         self.faults = []  # "throttle", "drop" or None, for each of the next GETs of an object
+        self.write_fault = lambda path: None  # or "deny", or "lose" the reply, for a PUT
         self.client = None
         self._moto = DomainDispatcherApplication(create_backend_app)
 
@@ -37,7 +38,13 @@ class Server:
         time.sleep(self.delay)
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
         fault = self.faults.pop(0) if self.faults and "HTTP_RANGE" in environ else None
-        if fault == "throttle":
+        fault = self.write_fault(path) if method == "PUT" else fault
+        if fault == "lose":
+            b"".join(self._moto(environ, lambda *_: None))
+        if fault == "deny":
+            start_response("403 Forbidden", [("Content-Length", "0")])
+            body = b""
+        elif fault in ("throttle", "lose"):
             start_response("503 Slow Down", [("Content-Length", str(len(_SLOW_DOWN)))])
             body = _SLOW_DOWN
         else:

@@ -1,11 +1,13 @@
 """Text for the tests, and ways to train on it."""
 
 import json
+import os
 import random
+import signal
 import sys
 import time
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from cnfmce import Tokenizer
 from cnfmce._base.settings import Resources, Source, make_settings
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
+from cnfmce._cli import main
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.threads import thread_engine
@@ -53,6 +56,25 @@ def wait_for(condition, seconds=300):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return found
+
+
+def killed_at(step, arguments):
+    """Run a command in a child that is killed just before its nth change to a disk."""
+    if child := os.fork():
+        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+    changes = count()
+
+    def watch(event, details):
+        is_write = event == "open" and set(str(details[1])) & set("wa")
+        is_change = is_write or event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
+        if is_change and next(changes) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    try:
+        sys.addaudithook(watch)
+        main(list(map(str, arguments)))
+    finally:
+        os._exit(0)
 
 
 def die_once(marker):

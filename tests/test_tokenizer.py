@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import packages_distributions
 
 import numpy as np
 import pytest
@@ -17,9 +18,11 @@ from cnfmce import InputError, Tokenizer
 EOT = "<|endoftext|>"
 
 
-def test_importing_loads_no_heavy_library():
-    code = "import cnfmce, sys; print({'pyspark', 'pandas', 'typer', 'rich'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def test_importing_loads_numpy_alone():
+    code = "import sys; old = set(sys.modules); import cnfmce; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    libraries = {name.partition(".")[0] for name in loaded} & set(packages_distributions())
+    assert libraries - {"cnfmce"} == {"numpy"}
 
 
 @given(any_bytes)

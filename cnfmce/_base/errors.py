@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+_PACKAGES = {"google.protobuf.message": "protobuf"}  # of modules that have another name
+
 
 class CnfmceError(Exception):
     """A failure with a known cause, such as a full disk."""
@@ -35,7 +37,8 @@ def require(module: str, extra: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = _PACKAGES.get(module, module)
         raise InputError(
-            f"{purpose} needs {module}: run `pip install {module}`, "
+            f"{purpose} needs {package}: run `pip install {package}`, "
             f"or install cnfmce with its [{extra}] extra"
         ) from error

@@ -52,7 +52,16 @@ def _flag(field: Field[Any]) -> Any:
         kind = str
     name = declaration.flag or (f"--{dashed}/--no-{dashed}" if kind is bool else f"--{dashed}")
     option = Option(name, help=declaration.help, metavar=declaration.metavar, show_default=False)
+    if kind is int:  # the settings refuse what is no number, so that `rebuild` can record it
+        option.parser, option.metavar = _number_or_text, "INTEGER"
     return Annotated[kind | None, option]
+
+
+def _number_or_text(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:
+        return text
 
 
 _CONFIG = Option(metavar="FILE", help="A TOML settings file. Flags override it.")
@@ -95,13 +104,14 @@ def with_settings(flags: Flags) -> Callable[[Callable[..., None]], Callable[...,
     return decorate
 
 
-def parse_special_tokens(given: Sequence[str] | None) -> list[str] | dict[str, int] | None:
-    pinned = [found for text in given or () if (found := re.fullmatch(r"(.+)=([0-9]+)", text))]
-    if not pinned:
+def parse_special_tokens(given: Sequence[str] | None) -> Any:
+    """Names, or a dict of names and ids. A name without its id is refused by whatever takes it."""
+    pinned = {text: re.fullmatch(r"(.+)=([0-9]+)", text) for text in given or ()}
+    if not any(pinned.values()):
         return list(given) if given else None
-    if len(pinned) != len(given or ()):
-        raise InputError("give an id with every --special-token, or with none")
-    return {found[1]: int(found[2]) for found in pinned}
+    return dict(
+        (found[1], int(found[2])) if found else (text, None) for text, found in pinned.items()
+    )
 
 
 def choose(flag: str, value: str, choices: Sequence[str]) -> str:

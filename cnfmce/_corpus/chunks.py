@@ -51,12 +51,19 @@ def read_chunks(
         stop += len(_read_to(boundary, stream, split.file, _PAST_ANY_FILE))
         stream.seek(offset)
     line = None if split.start else 1
-    while offset < stop and (data := stream.read(min(chunk_bytes, stop - offset))):
-        data += _read_to(boundary, stream, split.file, stop - offset - len(data))
-        yield Chunk(data, split.file, offset, line)
-        offset += len(data)
+    while offset < stop and (start := stream.read(min(chunk_bytes, stop - offset))):
+        chunks = [
+            Chunk(
+                start + _read_to(boundary, stream, split.file, stop - offset - len(start)),
+                split.file,
+                offset,
+                line,
+            )
+        ]
+        offset += len(chunks[0].data)
         if line is not None:
-            line += data.count(b"\n")
+            line += chunks[0].data.count(b"\n")
+        yield chunks.pop()  # not held here meanwhile, since one record may be very large
 
 
 def _read_to(boundary: Boundary, stream: Stream, file: CorpusFile, most_bytes: int) -> bytearray:

@@ -1,17 +1,20 @@
-"""Which fields of a record hold the text, and the document that they make."""
+"""Which fields of a record hold the text."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.text import to_bytes
 
 FieldPath: TypeAlias = tuple[str, ...]  # ("messages", "content"): a list has no step of its own
-BETWEEN_TEXTS = b"\n\n"
+REPLIES = "replies"
 _USUAL_NAMES = ("text", "content")
-_WORDS_OF_A_TURN = ("content", "value", "text", "parts")
-_SPEAKER_OF_A_TURN = ("role", "from", "speaker")
+WORDS_OF_A_TURN = ("content", "value", "text", "parts")
+SPEAKER_OF_A_TURN = ("role", "from", "speaker")
+_NAMES_OF_TEXT = (
+    *_USUAL_NAMES, "body", "title", "abstract", "summary", "caption", "comment",
+    "question", "answer", "instruction", "prompt", "response", "completion",
+    "reasoning", "reasoning_content", "thinking",
+)  # fmt: skip
 _OPEN_KINDS = ("map", "JSON")  # a table's schema does not show the keys inside them
 _NAMES_OF_A_CHAT = ("messages", "conversations", "conversation")
 _MOST_LISTED, _LONGEST_LISTED = 30, 60
@@ -25,13 +28,6 @@ class Field(NamedTuple):
 
 
 Fields: TypeAlias = Mapping[FieldPath, Field]
-
-
-class NotTextError(Exception):
-    """A record holds something else where its text should be."""
-
-    def __init__(self, reason: str = "the text is not a string") -> None:
-        self.reason = reason
 
 
 def named_field(names: Collection[str], *wanted: str) -> str | None:
@@ -92,7 +88,7 @@ def _obvious_field(fields: Fields) -> FieldPath | None:
 
 def _is_repeated(fields: Fields, name: str) -> bool:
     """A list of turns, or lists of speakers and of words side by side, but not a lone turn."""
-    speaker = named_field(_names_in(fields, (name,)), *_SPEAKER_OF_A_TURN)
+    speaker = named_field(_names_in(fields, (name,)), *SPEAKER_OF_A_TURN)
     return fields[name,].is_list or (speaker is not None and fields[name, speaker].is_list)
 
 
@@ -103,7 +99,7 @@ def holds_turns(fields: Fields, path: FieldPath) -> bool:
 
 
 def is_turn(names: Collection[str]) -> bool:
-    return bool(named_field(names, *_SPEAKER_OF_A_TURN) and named_field(names, *_WORDS_OF_A_TURN))
+    return bool(named_field(names, *SPEAKER_OF_A_TURN) and named_field(names, *WORDS_OF_A_TURN))
 
 
 def _names_in(fields: Fields, parent: FieldPath) -> list[str]:
@@ -111,7 +107,7 @@ def _names_in(fields: Fields, parent: FieldPath) -> list[str]:
 
 
 def check_holds_text(where: object, fields: Fields, path: FieldPath) -> None:
-    while words := named_field(_names_in(fields, path), *_WORDS_OF_A_TURN):
+    while words := named_field(_names_in(fields, path), *WORDS_OF_A_TURN):
         path = (*path, words)
     kind = fields[path].kind
     if kind not in ("string", "binary", "null", *_OPEN_KINDS):
@@ -151,37 +147,29 @@ def text_field(
     return name
 
 
-def document_of(record: Any, paths: Sequence[FieldPath]) -> bytes:
-    """The texts at the paths, with a blank line between them."""
-    return BETWEEN_TEXTS.join(to_bytes(text) for text in _texts(record, paths) if text)
+def holds_replies(fields: Fields, path: FieldPath) -> bool:
+    """Whether it is a list of further records like the one that it is in, as in a thread."""
+    is_in_turn = is_turn(_names_in(fields, path[:-1])) and is_turn(_names_in(fields, path))
+    return fields[path].is_list and (path[-1] == REPLIES or is_in_turn)
 
 
-def _texts(value: Any, paths: Sequence[FieldPath]) -> Iterator[str | bytes]:
-    """Paths that pass through one list are followed item by item, to keep a dialogue's order."""
-    has_arrived = not paths[0]
-    if isinstance(value, list) and value and isinstance(value[0], tuple):  # Arrow's map
-        yield from _texts(dict(value), paths)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, paths)
-    elif isinstance(value, dict) and has_arrived:
-        yield from _texts(_words_of(value), paths)
-    elif isinstance(value, dict):
-        for name, group in groupby(paths, lambda path: path[0]):
-            yield from _texts(value.get(named_field(value, name)), [path[1:] for path in group])
-    elif isinstance(value, str | bytes) and has_arrived:
-        yield value
-    elif value is not None:
-        raise NotTextError
+def unread_fields(fields: Fields, paths: Sequence[FieldPath]) -> tuple[str, ...]:
+    """Those that are left out though their names suggest text."""
+    suggestive = {*_NAMES_OF_TEXT, *(path[-1].casefold() for path in paths)}
 
+    def is_read(field: FieldPath) -> bool:
+        ends = range(1, len(field) + 1)
+        steps = tuple(field[end - 1] for end in ends if not holds_replies(fields, field[:end]))
+        return any(
+            way[: len(path)] == path and set(way[len(path) :]) <= set(WORDS_OF_A_TURN)
+            for way in (field, steps)
+            for path in paths
+        )
 
-def _words_of(turn: dict[str, Any]) -> Any:
-    """Of a turn or of a part of one. A tool call or an image has none."""
-    filled = [name for name, value in turn.items() if value is not None]
-    if name := named_field(filled, *_WORDS_OF_A_TURN):
-        return turn[name]
-    strings = [name for name, value in turn.items() if isinstance(value, str)]
-    has_speaker_alone = len(strings) == 1 and named_field(strings, *_SPEAKER_OF_A_TURN)
-    if has_speaker_alone or named_field(turn, "type", *_WORDS_OF_A_TURN):
-        return None
-    raise NotTextError
+    return tuple(
+        ".".join(path)
+        for path, field in fields.items()
+        if field.kind == "string" and not is_read(path)
+        if path[-1].casefold() in suggestive
+        or (path[-1] == "value" and path[:-1] and holds_turns(fields, path[:-1]))
+    )

@@ -1,15 +1,16 @@
 """Documents in groups, by their records' value in a second column, for `evaluate --by`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._corpus.fields import named_field
-from cnfmce._corpus.model import BATCH_BYTES, BYTES_OF_AN_OBJECT, CorpusFile
+from cnfmce._corpus.model import BATCH_BYTES, BYTES_OF_AN_OBJECT, CorpusFile, in_batches
 
 _MOST_LISTED = 30
 
@@ -21,37 +22,42 @@ class Group(Strings):
     name: str | None
 
 
-def in_groups(documents: Iterable[tuple[str | None, bytes]]) -> Iterator[Group]:
-    """As `in_batches`, for documents that each come with their group's name."""
-    held: dict[str | None, list[bytes]] = defaultdict(list)
-    size = 0
-    for name, document in documents:
-        held[name].append(document)
-        size += len(document) + BYTES_OF_AN_OBJECT
-        if size >= BATCH_BYTES:
-            yield from _groups(held)
-            held, size = defaultdict(list), 0
-    yield from _groups(held)
+def batches_of(documents: Iterable[tuple[Any, bytes]], file: CorpusFile) -> Iterator[Strings]:
+    """Each document comes with its record, which says its group if the file is read in groups."""
+    if not file.group_column:
+        yield from in_batches(text for _, text in documents)
+        return
+    named = ((_group_of(record, file), text) for record, text in documents)
+    for batch in batched(named, lambda pair: len(pair[1]) + BYTES_OF_AN_OBJECT, BATCH_BYTES):
+        groups = defaultdict(list)
+        for name, text in batch:
+            groups[name].append(text)
+        for name, texts in groups.items():
+            joined = Strings.of(texts)
+            yield Group(joined.data, joined.offsets, name)
 
 
-def _groups(held: dict[str | None, list[bytes]]) -> Iterator[Group]:
-    for name, documents in held.items():
-        joined = Strings.of(documents)
-        yield Group(joined.data, joined.offsets, name)
+def check_groups(file: CorpusFile) -> None:
+    if file.group_column is None:
+        return
+    if file.format in ("text", "wet"):
+        raise InputError(f"{file.path} has no columns to group by: name each file as an input")
+    if file.format not in ("json", "jsonl") and file.fields and not group_columns(file):
+        listed = ", ".join(map(repr, file.fields[:_MOST_LISTED]))
+        raise InputError(f"{file.path} has no field {file.group_column!r}; its fields are {listed}")
 
 
-def group_column_among(names: Collection[str], file: CorpusFile) -> str:
-    """Of a table's columns, the one that is or holds the file's group column."""
-    wanted = str(file.group_column)
-    found = named_field(names, wanted, wanted.partition(".")[0])
-    if found is None:
-        listed = ", ".join(map(repr, list(names)[:_MOST_LISTED]))
-        raise InputError(f"{file.path} has no field {wanted!r}; its fields are {listed}")
-    return found
+def group_columns(file: CorpusFile) -> list[str]:
+    """Of a table's columns, the one that is or holds the group, if the file is read in groups."""
+    wanted = file.group_column
+    found = named_field(file.fields, wanted, wanted.partition(".")[0]) if wanted else None
+    return [found] if found else []
 
 
-def group_of(record: Any, file: CorpusFile) -> str | None:
+def _group_of(record: Any, file: CorpusFile) -> str | None:
     """The value as text, so that 7 is one group in JSON, in CSV and in Parquet."""
+    if isinstance(record, list):  # a row of cells
+        record = dict(zip(file.fields, record, strict=False))
     value = _value_at(record, str(file.group_column))
     if isinstance(value, list | dict):
         raise InputError(

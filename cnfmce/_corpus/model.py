@@ -2,17 +2,20 @@
 
 import platform
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.fields import FieldPath
+from cnfmce._corpus.fields import FieldPath, Fields, is_turn, unread_fields
 
 BATCH_BYTES = 4 << 20
 MAX_DOCUMENT_BYTES = 256 << 20
+TABLES_IN_PARTS = ("parquet", "orc")  # the formats that have row groups
+OWN_OUTPUT = "written by cnfmce"  # a reason to skip a file
 BYTES_OF_AN_OBJECT = 64  # what Python adds to each
 
 
@@ -29,17 +32,21 @@ class CorpusFile:
     encoding: str = "utf-8"
     bom_size: int = 0
     text_fields: tuple[FieldPath, ...] = ()
+    unread_fields: tuple[str, ...] = ()  # that may hold text too
     wrapper: FieldPath = ()  # the list of records, in a JSON file that is one object
-    fields: tuple[str, ...] = ()  # the CSV header, or the keys of the first JSON records
+    fields: tuple[str, ...] = ()  # a table's columns, or the keys of the first JSON records
     delimiter: str = ","
     header_row: int = 0
     is_spaced: bool = False  # a space follows each delimiter, and is not part of the text
-    row_groups: tuple[int, ...] = ()  # the bytes of text in each
+    row_groups: tuple[int, ...] = ()  # the bytes of text in each, or in each stripe of ORC
     is_probed: bool = False  # if not, the format and the compression are what the name suggests
     etag: str = ""  # an object store's, whose times are in whole seconds
     head_checksum: int = 0  # for the plan's identity, on a file system with coarse times
     group_column: str | None = field(default=None, repr=False)  # see groups.py
     planned_on: str = field(default_factory=platform.node, repr=False)
+
+    def with_text_in(self, fields: Fields, paths: tuple[FieldPath, ...]) -> "CorpusFile":
+        return replace(self, text_fields=paths, unread_fields=unread_fields(fields, paths))
 
     @property
     def format_name(self) -> str:
@@ -50,6 +57,11 @@ class CorpusFile:
         """The name of the text field, if there is just one and it is not inside another."""
         is_plain = len(self.text_fields) == 1 and len(self.text_fields[0]) == 1
         return self.text_fields[0][0] if is_plain else None
+
+    @property
+    def needs_records(self) -> bool:
+        """Whether more of a record matters than its text, so that a reader may skip nothing."""
+        return self.group_column is not None or is_turn(self.fields)
 
     @property
     def field_names(self) -> str:
@@ -79,14 +91,9 @@ class Batch(NamedTuple):
 
 
 def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:
-    batch, size = [], 0
-    for document in documents:
-        batch.append(document)
-        size += len(document) + BYTES_OF_AN_OBJECT
-        if size >= BATCH_BYTES:
-            yield Strings.of(batch)
-            batch, size = [], 0
-    yield Strings.of(batch)
+    return map(
+        Strings.of, batched(documents, lambda text: len(text) + BYTES_OF_AN_OBJECT, BATCH_BYTES)
+    )
 
 
 def too_large(where: object) -> InputError:

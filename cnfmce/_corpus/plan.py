@@ -8,12 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from cnfmce._base.files import LocalPath
 from cnfmce._base.settings import Reading, Source, locations_of
 from cnfmce._corpus.cutting import STEP
 from cnfmce._corpus.discovery.finding import empty_source, find_files
-from cnfmce._corpus.model import Batch, CorpusFile, Split
+from cnfmce._corpus.model import TABLES_IN_PARTS, Batch, CorpusFile, Split
 from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics, describe_skipped
 
@@ -25,6 +26,7 @@ _SPLITS_AIMED_AT = 256
 _SMALLEST_SPLIT, _LARGEST_SPLIT = 2, 128  # in steps between the cuts of a large document
 _COST_OF_OPENING = 16 << 10  # a file, as bytes of text
 _READ_BEFORE_STARTING = 8 << 20
+_MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,10 @@ class Plan:
             for files in self.files
             for file in files
         )
+        source_stats = self.new_statistics()
+        splits = {number: list(run) for number, run in groupby(self.splits, lambda s: s.source)}
         for number, source in enumerate(self.sources):
-            source_stats = self.new_statistics()
-            splits = [split for split in self.splits if split.source == number]
-            for _ in read_splits(splits, self.sources, source_stats, self.cut):
+            for _ in read_splits(splits.get(number, []), self.sources, source_stats, self.cut):
                 if not is_small:
                     break
             else:
@@ -109,6 +111,14 @@ class Plan:
     def text_fields(self, source: int) -> Counter[str]:
         """How many of a source's files take their text from which fields."""
         return Counter(names for file in self.files[source] if (names := file.field_names))
+
+    def unread_fields(self, source: int) -> list[str]:
+        """A line, if a source's records seem to hold more text than is read."""
+        names = dict.fromkeys(name for file in self.files[source] for name in file.unread_fields)
+        listed = ", ".join(list(names)[:_MOST_LISTED])
+        return (
+            [f"fields not read, which may hold text: {listed} (see --text-column)"] if names else []
+        )
 
 
 def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
@@ -140,11 +150,13 @@ def prepare_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
     for number, source in enumerate(sources):
         if set(fields := plan.text_fields(number)) - {"text"}:
             log.info("%s: text field: %s", source.name, "; ".join(fields))
+        for line in plan.unread_fields(number):
+            log.warning("%s: %s", source.name, line)
     return plan
 
 
 def _text_bytes(file: CorpusFile) -> int:
-    if file.format == "parquet":
+    if file.format in TABLES_IN_PARTS:
         return sum(file.row_groups) if file.is_probed else file.size * _PARQUET_RATIO
     return file.size * (_COMPRESSION_RATIO if file.compression else 1)
 
@@ -153,7 +165,7 @@ def split_file(file: CorpusFile, source: int, split_bytes: int, cut: bool) -> It
     if not file.is_probed:
         yield Split(file, source, _text_bytes(file))
         return
-    if file.format == "parquet":
+    if file.format in TABLES_IN_PARTS:
         start = size = 0
         for stop, group_bytes in enumerate(file.row_groups, 1):
             size += group_bytes

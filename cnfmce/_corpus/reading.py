@@ -14,12 +14,20 @@ from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.cutting import cut_documents
 from cnfmce._corpus.discovery.probing import probe
-from cnfmce._corpus.groups import Group
-from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, Batch, CorpusFile, Split, too_large
+from cnfmce._corpus.groups import Group, check_groups
+from cnfmce._corpus.model import (
+    MAX_DOCUMENT_BYTES,
+    TABLES_IN_PARTS,
+    Batch,
+    CorpusFile,
+    Split,
+    too_large,
+)
 from cnfmce._corpus.readers.arrow import read_arrow
 from cnfmce._corpus.readers.delimited import read_delimited
 from cnfmce._corpus.readers.json_array import read_json
 from cnfmce._corpus.readers.json_lines import read_json_lines
+from cnfmce._corpus.readers.orc import read_orc
 from cnfmce._corpus.readers.parquet import read_parquet
 from cnfmce._corpus.readers.plain_text import read_lines, read_paragraphs, read_parts, read_whole
 from cnfmce._corpus.readers.wet import read_wet
@@ -30,6 +38,7 @@ from cnfmce._kernels import hash_strings
 _LEAST_REQUESTS_FOR_A_SPLIT = 16
 _READERS: dict[str, Callable[[Stream, Split, ReadStatistics], Iterator[Strings]]] = {
     "parquet": read_parquet,
+    "orc": read_orc,
     "arrow": read_arrow,
     "jsonl": read_json_lines,
     "json": read_json,
@@ -61,8 +70,7 @@ def read_splits(
 
 def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) -> Iterator[Batch]:
     file = split.file
-    if file.group_column and file.format in ("text", "wet"):
-        raise InputError(f"{file.path} has no columns to group by: name each file as an input")
+    check_groups(file)
     kind = file.reading.documents if file.format == "text" else file.format
     in_parts = cut and kind == "file"
     reader = read_parts if in_parts else _READERS[kind]
@@ -80,7 +88,7 @@ def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) 
 
 def _request_bytes(split: Split) -> int:
     """Large, but not so large that much is fetched from beyond the split."""
-    if split.file.format == "parquet":  # Arrow asks for just the bytes that it needs
+    if split.file.format in TABLES_IN_PARTS:  # Arrow asks for just the bytes that it needs
         return io.DEFAULT_BUFFER_SIZE
     if not split.start and split.stop is None:
         return LARGE_REQUEST_BYTES

@@ -37,6 +37,7 @@ class ReadStatistics:
     empty: int = 0
     not_sampled: int = 0
     bad: Counter[str] = field(default_factory=Counter)
+    not_text: Counter[str] = field(default_factory=Counter)  # parts of records, by their type
     examples: list[str] = field(default_factory=list)
     skipped_files: dict[str, str] = field(default_factory=dict)  # of those that a task probed
 
@@ -53,6 +54,7 @@ class ReadStatistics:
             self.empty + other.empty,
             self.not_sampled + other.not_sampled,
             self.bad + other.bad,
+            self.not_text + other.not_text,
             (self.examples + other.examples)[:_EXAMPLES],
             self.skipped_files | other.skipped_files,
         )
@@ -77,14 +79,17 @@ class ReadStatistics:
         lines = [f"null or empty records skipped: {self.empty:,}"] if self.empty else []
         if self.bad:
             lines.append(f"bad records skipped: {self.bad.total():,} ({'; '.join(self.examples)})")
+        if self.not_text:
+            types = ", ".join(f"{count:,} {kind}" for kind, count in self.not_text.most_common())
+            lines.append(f"parts of records skipped, since they are not text: {types}")
         return lines + describe_skipped(self.skipped_files)
 
     def to_json(self) -> dict[str, Any]:
-        values = {**vars(self), "bad": dict(self.bad)}
-        if not self.skipped_files:
-            del values["skipped_files"]
-        return values
+        values = {**vars(self), "bad": dict(self.bad), "not_text": dict(self.not_text)}
+        rare = ("skipped_files", "not_text")
+        return {name: value for name, value in values.items() if value or name not in rare}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> ReadStatistics:
-        return cls(**{**values, "bad": Counter(values["bad"])})
+        counters: dict[str, Any] = {name: Counter(values.get(name)) for name in ("bad", "not_text")}
+        return cls(**values | counters)

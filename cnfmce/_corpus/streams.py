@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from cnfmce._base.errors import InputError
-from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.model import TABLES_IN_PARTS, CorpusFile
 
 zstd: Any
 try:
@@ -57,11 +57,13 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
+        if file.format in (*TABLES_IN_PARTS, "arrow"):  # in a name: a text would be a bad record
+            raise InputError(f"{file.path} is truncated or damaged: {error}") from None
         encoding, reason = getattr(error, "encoding", "text"), getattr(error, "reason", error)
         raise InputError(
             f"{file.path} is not valid {encoding} ({reason}): check --encoding"
         ) from None
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid, _ZstdError) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowException, _ZstdError) as error:
         if "too much memory" in str(error):
             raise _window_too_long(file) from None
         if isinstance(error, FileNotFoundError | PermissionError) or "ACCESS_DENIED" in str(error):

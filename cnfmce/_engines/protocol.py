@@ -6,6 +6,7 @@ Every function that a job hands over must be picklable, and may run more than on
 from __future__ import annotations
 
 import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -65,7 +66,7 @@ class Corpus(ABC):
         self.engine, self.sources, self.tasks = engine, sources, tasks
         self.text_bytes = text_bytes  # an estimate
         self.source_stats: list[ReadStatistics] = []  # empty until the first pass has ended
-        self.shuffled_bytes = 0
+        self.shuffled_bytes, self.opened = 0, time.monotonic()
 
     @property
     def parallelism(self) -> int:

@@ -4,9 +4,11 @@ import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from math import ceil
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
+from cnfmce._base.batching import batched
 from cnfmce._base.settings import Resources, Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import BATCH_BYTES, Batch, Split
@@ -58,20 +60,14 @@ def read_records(sources: Sequence[Source], cut: bool, splits: list[Split]) -> I
 
 def joined(records: Iterable[Record]) -> Iterator[Record]:
     """Small batches joined, so that a cache of many small files is as quick to read as any."""
-    held: list[Batch] = []
-    size = 0
-    for record in records:
-        can_join = isinstance(record, Batch) and held and record.source == held[0].source
-        if held and (not can_join or size >= BATCH_BYTES // 2):
-            yield _join(held)
-            held, size = [], 0
-        if isinstance(record, Batch):
-            held.append(record)
-            size += len(record.documents.data)
+    for source, run in groupby(records, lambda r: r.source if isinstance(r, Batch) else None):
+        if source is None:
+            yield from run
         else:
-            yield record
-    if held:
-        yield _join(held)
+            batches = cast(Iterator[Batch], run)
+            yield from map(
+                _join, batched(batches, lambda b: len(b.documents.data), BATCH_BYTES // 2)
+            )
 
 
 def _join(batches: list[Batch]) -> Batch:

@@ -1,25 +1,25 @@
-"""An evaluation from start to end, in this process or on Spark."""
+"""An evaluation from start to end, on either engine."""
 
 import logging
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike
-from cnfmce._base.settings import Settings, Source, locations_of, names_of
+from cnfmce._base.settings import Resources, Settings, Source, locations_of, names_of
 from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines import open_engine
 from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
-from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
 from cnfmce._evaluation.rivals.bpe import BPE
+from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
@@ -68,18 +68,15 @@ def run_evaluation(
         plans = [plan.grouped_by(by) for plan in plans]
     passages = [_passage(plan) for plan in plans]
     bpe_text = _bpe_text(rivals.bpe_text, plans, settings)
-    baselines = open_baselines(vocab, rivals.against, rivals.patterns, bpe_text)
-    if session is None and not (settings.resources.spark and settings.resources.master):
-        measured = [measure_groups(baselines, plan.batches()) for plan in plans]
-    else:
-        measured = _measure_on_spark(baselines, plans, settings, session)
+    contenders = open_contenders(vocab, rivals.against, rivals.patterns, bpe_text)
+    measured = _measure(contenders, plans, settings.resources, session)
     texts = [
         Text(plan.sources[0].name, groups, passage)
         for plan, groups, passage in zip(plans, measured, passages, strict=True)
     ]
     if by is not None and all(list(text.groups) == [None] for text in texts):
         raise InputError(f"no document has a value in {by!r}: name another column with --by")
-    return Evaluation(baselines, texts, by)
+    return Evaluation(contenders, texts, by)
 
 
 def _bpe_text(names: Sequence[str], heldout: list[Plan], settings: Settings) -> Iterable[Strings]:
@@ -105,12 +102,14 @@ def _passage(plan: Plan) -> str:
     return "".join(lines[:_PASSAGE_LINES])
 
 
-def _measure_on_spark(
-    baselines: list[Baseline], plans: Sequence[Plan], settings: Settings, session: Any
+def _measure(
+    contenders: list[Contender], plans: Sequence[Plan], resources: Resources, session: Any
 ) -> list[Groups]:
+    """On threads, unless there is a session or a master."""
     measured = []
-    with open_engine(settings.resources, session) as engine:
-        mapper = partial(_measure_task, engine.share(baselines))
+    resources = replace(resources, spark=resources.spark and bool(resources.master))
+    with open_engine(resources, session) as engine:
+        mapper = partial(_measure_task, engine.share(contenders))
         for plan in plans:
             corpus = engine.read_files(plan, cache=False)
             measured += corpus.map_reduce(f"evaluating {plan.sources[0].name}", mapper, _add_up, 1)
@@ -118,9 +117,9 @@ def _measure_on_spark(
 
 
 def _measure_task(
-    baselines: Callable[[], list[Baseline]], batches: Iterator[Batch]
+    contenders: Callable[[], list[Contender]], batches: Iterator[Batch]
 ) -> Iterator[tuple[int, bytes]]:
-    for group_and_measurement in measure_groups(baselines(), batches).items():
+    for group_and_measurement in measure_groups(contenders(), batches).items():
         yield 0, pickle.dumps(group_and_measurement)
 
 

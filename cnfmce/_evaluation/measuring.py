@@ -14,9 +14,8 @@ from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.groups import Group
 from cnfmce._corpus.model import Batch
 from cnfmce._evaluation.excerpts import Excerpt, excerpts_of, merge_excerpts
-from cnfmce._evaluation.rivals.baselines import MCE, Baseline
+from cnfmce._evaluation.rivals.contenders import MCE, Contender
 from cnfmce._evaluation.rivals.native import Native
-from cnfmce._tokenizer import Tokenizer
 
 MAX_GROUPS = 500  # each has a count for every id
 _FIRST_CONTINUATION_BYTE, _LAST_CONTINUATION_BYTE = 0x80, 0xBF  # of UTF-8
@@ -28,7 +27,7 @@ class Score:
 
     uses: Integers  # by id
     failures: int = 0  # documents that did not come back as they were
-    agreed_bytes: int = 0  # in tokens that the baseline's two encoders cut alike
+    agreed_bytes: int = 0  # in tokens that the contender's two encoders cut alike
 
     def __add__(self, other: Score) -> Score:
         return Score(
@@ -47,7 +46,7 @@ class Measurement:
     documents: int
     bytes: int
     characters: int
-    scores: dict[tuple[str, str], Score]  # by the names of the baseline and the encoder
+    scores: dict[tuple[str, str], Score]  # by the names of the contender and the encoder
     excerpts: list[Excerpt]
 
     def __add__(self, other: Measurement) -> Measurement:
@@ -72,16 +71,9 @@ class Cut(NamedTuple):
     failures: int
 
 
-def measure(baselines: Sequence[Baseline], batches: Iterable[Batch]) -> Measurement:
-    total = _measure(baselines, Strings.of([]))
-    for batch in batches:
-        total += _measure(baselines, batch.documents)
-    return total
-
-
-def measure_groups(baselines: Sequence[Baseline], batches: Iterable[Batch]) -> Groups:
+def measure_groups(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Groups:
     return add_up(
-        (documents.name if isinstance(documents, Group) else None, _measure(baselines, documents))
+        (documents.name if isinstance(documents, Group) else None, _measure(contenders, documents))
         for documents in (batch.documents for batch in batches)
     )
 
@@ -98,35 +90,35 @@ def add_up(measurements: Iterable[tuple[str | None, Measurement]]) -> Groups:
     return totals
 
 
-def _measure(baselines: Sequence[Baseline], documents: Strings) -> Measurement:
+def _measure(contenders: Sequence[Contender], documents: Strings) -> Measurement:
     scores = {}
-    for baseline in baselines:
-        cuts = _cuts_by_encoder(baseline, documents)
+    for contender in contenders:
+        cuts = _cuts_by_encoder(contender, documents)
         agreed = agreed_bytes(*cuts.values()) if len(cuts) == 2 else 0
         for encoder, cut in cuts.items():
-            uses = np.bincount(cut.ids, minlength=len(baseline.tokens))
-            scores[baseline.name, encoder] = Score(uses, cut.failures, agreed)
+            uses = np.bincount(cut.ids, minlength=len(contender.tokens))
+            scores[contender.name, encoder] = Score(uses, cut.failures, agreed)
     data = documents.data
     is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)
     characters = int(np.count_nonzero(is_first))
     return Measurement(len(documents), len(data), characters, scores, excerpts_of(documents))
 
 
-def _cuts_by_encoder(baseline: Baseline, documents: Strings) -> dict[str, Cut]:
+def _cuts_by_encoder(contender: Contender, documents: Strings) -> dict[str, Cut]:
     cuts = {}
-    if baseline.native:
-        cuts[baseline.native.library] = _native_cut(baseline.native, baseline.tokens, documents)
-    if baseline.tokenizer:
-        cuts[MCE] = mce_cut(baseline.tokenizer, documents)
+    if contender.native:
+        cuts[contender.native.library] = _native_cut(contender.native, contender.tokens, documents)
+    if contender.vocabulary:
+        cuts[MCE] = mce_cut(contender, documents)
     return cuts
 
 
-def mce_cut(tokenizer: Tokenizer, documents: Strings) -> Cut:
-    found, bounds = tokenizer._encoder.encode_documents(documents)
+def mce_cut(contender: Contender, documents: Strings) -> Cut:
+    found, bounds = contender.mce.encode_documents(documents)
     ids = found.take_array().astype(np.int64)
-    offsets = tokenizer._vocabulary.tokens.offsets
+    offsets = contender.tokens.offsets
     edges = offsets_of(offsets[ids + 1] - offsets[ids])
-    decoded = Strings(np.frombuffer(tokenizer.decode_bytes(ids), np.uint8), edges[bounds])
+    decoded = Strings(np.frombuffer(contender.decoder.decode(ids), np.uint8), edges[bounds])
     failures = sum(ours != theirs for ours, theirs in zip(decoded, documents, strict=True))
     return Cut(ids, edges[:-1], edges[1:], failures)
 

@@ -15,7 +15,7 @@ from cnfmce._base.text import printable
 from cnfmce._evaluation.assumptions import Probes
 from cnfmce._evaluation.measuring import Groups, Measurement, Score
 from cnfmce._evaluation.report.tables import table_cell
-from cnfmce._evaluation.rivals.baselines import MCE, Baseline
+from cnfmce._evaluation.rivals.contenders import MCE, Contender
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")
@@ -76,7 +76,7 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    baselines: list[Baseline]  # the first is the one that is judged
+    contenders: list[Contender]  # the first is the one that is judged
     texts: list[Text]
     by: str | None  # the column that groups the documents
 
@@ -100,19 +100,19 @@ class Evaluation:
 
     def _rows_of(self, text: Text, group: str | None) -> Iterator[dict[str, Any]]:
         measured = text.groups[group]
-        ours, probes = measured.scores[self.baselines[0].name, MCE], Probes(measured.excerpts)
+        ours, probes = measured.scores[self.contenders[0].name, MCE], Probes(measured.excerpts)
         where = {"input": text.name, "group": group} if self.by else {"input": text.name}
-        for baseline in self.baselines:
-            for encoder in baseline.encoders:
-                score = measured.scores[baseline.name, encoder]
+        for contender in self.contenders:
+            for encoder in contender.encoders:
+                score = measured.scores[contender.name, encoder]
                 failures = probes.failures(
-                    partial(baseline.encode, encoder=encoder), baseline.tokens
+                    partial(contender.encode, encoder=encoder), contender.tokens
                 )
                 yield {
                     **where,
-                    "tokenizer": baseline.name,
+                    "tokenizer": contender.name,
                     "encoder": encoder,
-                    **_figures(baseline, measured, score, ours.tokens),
+                    **_figures(contender, measured, score, ours.tokens),
                     **failures._asdict(),
                 }
 
@@ -122,9 +122,9 @@ def _cells(columns: Columns, rows: list[dict[str, Any]]) -> list[list[str]]:
     return [list(columns), *cells]
 
 
-def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
+def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
     tokens, used = max(score.tokens, 1), np.flatnonzero(score.uses)
-    pieces, uses = baseline.tokens.take(used), score.uses[used]
+    pieces, uses = contender.tokens.take(used), score.uses[used]
     is_multi_word = np.fromiter((bool(_TWO_WORDS.search(piece)) for piece in pieces), bool)
     is_fallback = np.fromiter((len(p) == 1 and p[0] > _LAST_ASCII for p in pieces), bool)
     return {
@@ -141,7 +141,7 @@ def _figures(baseline: Baseline, text: Measurement, score: Score, ours: int) -> 
         "single_byte_share": int(uses[pieces.lengths == 1].sum()) / tokens,
         "multi_word_share": int(uses[is_multi_word].sum()) / tokens,
         "renyi_efficiency": renyi_efficiency(uses, len(score.uses)),
-        "byte_agreement": score.agreed_bytes / text.bytes if len(baseline.encoders) == 2 else None,
+        "byte_agreement": score.agreed_bytes / text.bytes if len(contender.encoders) == 2 else None,
         "round_trips": score.failures == 0,
         "byte_fallback_share": int(uses[is_fallback].sum()) / tokens,
     }

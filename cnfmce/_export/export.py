@@ -7,12 +7,14 @@ from cnfmce._export.gguf_files import export_gguf
 from cnfmce._export.huggingface import export_huggingface
 from cnfmce._export.options import ExportOptions
 from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.folder import check_outside_store
+from cnfmce._vocabulary.model import Vocabulary
 
 __all__ = ["ExportOptions", "export"]
 
 
 def export(
-    tokenizer: Tokenizer,
+    vocabulary: Vocabulary,
     folder: StoragePath,
     format: str,
     options: ExportOptions,
@@ -24,11 +26,10 @@ def export(
         raise InputError(f"--format must be huggingface or gguf, not {format!r}")
     if model is not None and format != "gguf":
         raise InputError("--model only has a meaning with --format gguf")
-    if folder.names_in_output() and not overwrite:
-        raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
+    check_outside_store(folder)
     if options.chat_template is not None:
-        check_chat_template(tokenizer, options)
+        check_chat_template(Tokenizer(vocabulary), options)
     if format == "gguf":
-        export_gguf(tokenizer._vocabulary, folder, options, model)
+        export_gguf(vocabulary, folder, options, model, overwrite=overwrite)
     else:
-        export_huggingface(tokenizer, folder, options)
+        export_huggingface(vocabulary, folder, options, overwrite=overwrite)

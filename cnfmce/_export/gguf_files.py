@@ -2,14 +2,14 @@
 
 import logging
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import LocalPath, StoragePath
+from cnfmce._base.outputs.names import Output
+from cnfmce._base.outputs.publishing import writing_folder
 from cnfmce._export.gguf_tokens import Token, gguf_tokens, unused_token
 from cnfmce._export.options import ExportOptions
 from cnfmce._vocabulary.model import Vocabulary
@@ -22,7 +22,12 @@ _EMBEDDINGS = "token_embd.weight"
 
 
 def export_gguf(
-    vocabulary: Vocabulary, folder: StoragePath, options: ExportOptions, model: StoragePath | None
+    vocabulary: Vocabulary,
+    folder: StoragePath,
+    options: ExportOptions,
+    model: StoragePath | None,
+    *,
+    overwrite: bool,
 ) -> None:
     tokens = gguf_tokens(vocabulary)
     gguf = require("gguf", "gguf", "writing a GGUF file")
@@ -36,7 +41,7 @@ def export_gguf(
     }
     if model is None:
         file = folder / _VOCABULARY_FILE
-        with _writing(gguf, file, "llama", gguf.GGUFEndian.LITTLE) as writer:
+        with _writing(gguf, file, "llama", gguf.GGUFEndian.LITTLE, overwrite) as writer:
             _add_vocabulary(gguf, writer, tokens, roles, options.chat_template)
             _write(writer, [])
         needs = f"{len(tokens):,} embedding rows: {spare} spare ones after the last id"
@@ -51,7 +56,7 @@ def export_gguf(
         )
     tokens += [unused_token(token) for token in range(len(tokens), rows)]
     architecture = reader.fields["general.architecture"].contents()
-    with _writing(gguf, folder / model.name, architecture, reader.endianess) as writer:
+    with _writing(gguf, folder / model.name, architecture, reader.endianess, overwrite) as writer:
         _copy_settings(gguf, reader, writer, keep_template=options.chat_template is None)
         _add_vocabulary(gguf, writer, tokens, roles, options.chat_template)
         _write(writer, reader.tensors)
@@ -120,17 +125,15 @@ def _write(writer: Any, tensors: list[Any]) -> None:
 
 
 @contextmanager
-def _writing(gguf: Any, file: StoragePath, architecture: str, byte_order: Any) -> Iterator[Any]:
-    """A writer whose file appears whole. The library writes only to a local path."""
-    beside = file.parent.location if isinstance(file, LocalPath) else None
-    if beside:
-        os.makedirs(beside, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".cnfmce-", dir=beside) as scratch:
-        draft = os.path.join(scratch, file.name)
-        with closing(gguf.GGUFWriter(draft, architecture, endianess=byte_order)) as writer:
-            yield writer
-        if beside:
-            os.replace(draft, file.location)
-            return
-        with open(draft, "rb") as written, file.create() as upload:
-            shutil.copyfileobj(written, upload)
+def _writing(
+    gguf: Any, file: StoragePath, architecture: str, byte_order: Any, overwrite: bool
+) -> Iterator[Any]:
+    """A writer whose file appears whole. The library takes only a path, so it gets the draft's."""
+    with (
+        writing_folder(file.parent, Output.GGUF, [file.name], overwrite=overwrite) as claim,
+        claim.create(file.name) as draft,
+        closing(
+            gguf.GGUFWriter(f"/dev/fd/{draft.fileno()}", architecture, endianess=byte_order)
+        ) as writer,
+    ):
+        yield writer

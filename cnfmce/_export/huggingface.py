@@ -6,53 +6,60 @@ import logging
 import random
 import tempfile
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import LocalPath, StoragePath, json_bytes
+from cnfmce._base.files import StoragePath, json_bytes
+from cnfmce._base.outputs.names import (
+    BACKEND_FILE,
+    CLASS_FILE,
+    CONFIG_FILE,
+    LISTING_FILE,
+    TEMPLATE_FILE,
+    TOKENIZER_FILE,
+    VOCABULARY_FILE,
+    Output,
+)
+from cnfmce._base.outputs.ownership import kind_of
+from cnfmce._base.outputs.publishing import writing_folder
 from cnfmce._export.options import ExportOptions
 from cnfmce._export.tokenizer_json import stock_json
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary
-from cnfmce._vocabulary.folder import (
-    BACKEND_FILE,
-    LISTING_FILE,
-    VOCABULARY_FILE,
-    holds_another_vocabulary,
-)
+from cnfmce._vocabulary.folder import vocabulary_in
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
-CLASS_FILE = "tokenization_cnfmce.py"
 CLASS_CONFIG = {
     "tokenizer_class": "CnfmceTokenizer",
     "auto_map": {"AutoTokenizer": ["tokenization_cnfmce.CnfmceTokenizer", None]},
 }
-_TEMPLATE_FILE = "chat_template.jinja"  # transformers prefers it to the config's template
-_OTHER_TOKENIZERS = {
-    "tokenizer.json", CLASS_FILE, BACKEND_FILE, "added_tokens.json", "special_tokens_map.json",
+_OTHER_TOKENIZERS = (  # some tool would load these in place of ours, or add them to it
+    TOKENIZER_FILE, CLASS_FILE, BACKEND_FILE, "added_tokens.json", "special_tokens_map.json",
     "vocab.json", "merges.txt", "tokenizer.model",
-}  # fmt: skip
+)  # fmt: skip
 _PROBE = "It was 1600 B.C.,  naïve 好 😀\r\n\tof them\0 aaaaa        "
 _DRAWN_TOKENS, _NAMED_TOKENS = 5000, 300  # how many of each the check tries
 
 
-def export_huggingface(tokenizer: Tokenizer, folder: StoragePath, options: ExportOptions) -> None:
-    present = folder.names_in_output()
-    if LISTING_FILE in present and holds_another_vocabulary(folder, tokenizer._vocabulary):
-        raise InputError(f"{folder} holds another trained vocabulary: export to another folder")
-    contents = _files(tokenizer._vocabulary, options)
-    if importlib.util.find_spec("transformers"):
-        # A model's config can make AutoTokenizer pick another class, so it is checked with it.
-        beside = {name: (folder / name).read() for name in present & {"config.json"}}
-        _check(tokenizer, contents | beside)
-    else:
-        log.warning("transformers is not installed, so the export has not been checked with it")
-    folder.write_files(contents)
-    stale = (_OTHER_TOKENIZERS | {_TEMPLATE_FILE}) if options.chat_template else _OTHER_TOKENIZERS
-    for name in (present & stale) - set(contents):
-        (folder / name).remove()
+def export_huggingface(
+    vocabulary: Vocabulary, folder: StoragePath, options: ExportOptions, *, overwrite: bool
+) -> None:
+    contents = _files(vocabulary, options)
+    names = [*_OTHER_TOKENIZERS, *([TEMPLATE_FILE] if options.chat_template else []), *contents]
+    with writing_folder(folder, Output.EXPORT, names, overwrite=overwrite) as claim:
+        trained = vocabulary_in(folder) if kind_of(folder / LISTING_FILE) else None
+        if trained and trained.fingerprint != vocabulary.fingerprint:
+            raise InputError(f"{folder} holds another trained vocabulary: export to another folder")
+        if importlib.util.find_spec("transformers"):
+            # A model's config can make AutoTokenizer pick another class, so it is checked with it.
+            beside = {name: (folder / name).read() for name in folder.names() & {"config.json"}}
+            _check(vocabulary, contents | beside)
+        else:
+            log.warning("transformers is not installed, so the export has not been checked with it")
+        claim.write_files(contents)
     needs = "cnfmce and trust_remote_code=True" if CLASS_FILE in contents else "transformers alone"
     log.info("exported to %s, which loads with %s", folder, needs)
 
@@ -76,26 +83,27 @@ def _files(vocabulary: Vocabulary, options: ExportOptions) -> dict[str, bytes]:
     contents = {VOCABULARY_FILE: dump_vocabulary(vocabulary)}
     if vocabulary.cost == "portable":
         file = stock_json(vocabulary)
-        contents["tokenizer.json"] = json.dumps(file).encode()
+        contents[TOKENIZER_FILE] = json.dumps(file).encode()
         config["tokenizer_class"] = "PreTrainedTokenizerFast"
         config["added_tokens_decoder"] = {entry.pop("id"): entry for entry in file["added_tokens"]}
     else:
         contents[CLASS_FILE] = class_source()
         config |= CLASS_CONFIG
-    return contents | {"tokenizer_config.json": json_bytes(config)}
+    return contents | {CONFIG_FILE: json_bytes(config)}
 
 
-def _check(ours: Tokenizer, contents: dict[str, bytes]) -> None:
+def _check(vocabulary: Vocabulary, contents: dict[str, bytes]) -> None:
     from transformers import AutoTokenizer
 
-    vocabulary = ours._vocabulary
+    ours = Tokenizer(vocabulary)
     drawn = random.Random(0).choices(list(vocabulary.tokens), k=_DRAWN_TOKENS)
     probe = _PROBE.encode().translate(None, vocabulary.missing_bytes)
     texts = [data.decode(errors="ignore") for data in (probe, b"".join(drawn))]
     for names in (ours.special_tokens, ours.atomic_tokens):
         texts += [f"a {name}{name} b" for name in list(names)[:_NAMED_TOKENS]]
     with tempfile.TemporaryDirectory(prefix="cnfmce-") as scratch:
-        LocalPath(scratch).write_files(contents)
+        for name, data in contents.items():
+            Path(scratch, name).write_bytes(data)
         theirs = AutoTokenizer.from_pretrained(scratch, trust_remote_code=CLASS_FILE in contents)
     for text in texts:
         for split in (False, True):

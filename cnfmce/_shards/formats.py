@@ -3,24 +3,23 @@
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, offsets_of
 from cnfmce._mce.encoder import IdArray
 
-SHARD_PREFIX = "tokens-"
-FORMATS = {  # the extension of each one's file of ids
-    "parquet": ".parquet",
-    "megatron": ".bin",
-    "datatrove": ".ds",
-    "nanogpt": ".bin",
-    "llmc": ".bin",
+FORMATS = {  # the extensions of each one's files. The first holds the ids
+    "parquet": (".parquet",),
+    "megatron": (".bin", ".idx"),
+    "datatrove": (".ds", ".ds.index", ".ds.metadata"),
+    "nanogpt": (".bin",),
+    "llmc": (".bin",),
 }
 _MOST_IDS_IN_UINT16 = 65_536
 _MEGATRON_INT32_FROM = 65_500
@@ -32,7 +31,7 @@ Encoded = Iterable[tuple[IdArray, Integers]]  # ids, and the offsets of document
 
 
 def shard_stem(number: int) -> str:
-    return f"{SHARD_PREFIX}{number:05d}"
+    return f"tokens-{number:05d}"
 
 
 def dtype_for(format: str, vocab_size: int) -> str:
@@ -59,12 +58,15 @@ class ShardLayout:
 
     def write_ids(self, file: BinaryIO, encoded: Encoded) -> Integers:
         """Write the main file, and return the number of ids in each document."""
-        lengths = []
+        lengths, dtype = [], np.dtype(self.dtype)
 
         def typed() -> Iterator[tuple[Any, Integers]]:
             for ids, offsets in encoded:
                 lengths.append(np.diff(offsets))
-                yield ids.astype(np.dtype(self.dtype).newbyteorder("<")), offsets
+                yield (
+                    ids.view(dtype) if dtype.itemsize == ids.itemsize else ids.astype(dtype),
+                    offsets,
+                )
 
         if self.format == "parquet":
             _write_parquet(file, typed())
@@ -122,12 +124,7 @@ def _write_parquet(file: BinaryIO, encoded: Encoded) -> None:
 
 def _gathered(encoded: Encoded) -> Encoded:
     """Batches joined into row groups, so that many small files do not make as many groups."""
-    held, size = [], 0
-    for batch in chain(encoded, [None]):
-        if batch is not None:
-            held.append(batch)
-            size += len(batch[0])
-        if held and (batch is None or size >= _IDS_IN_A_ROW_GROUP):
-            lengths = np.concatenate([np.diff(offsets) for _, offsets in held])
-            yield np.concatenate([ids for ids, _ in held]), offsets_of(lengths)
-            held, size = [], 0
+    for held in batched(encoded, lambda batch: len(batch[0]), _IDS_IN_A_ROW_GROUP):
+        lengths = np.concatenate([np.diff(offsets) for _, offsets in held])
+        ids = held[0][0] if len(held) == 1 else np.concatenate([ids for ids, _ in held])
+        yield ids, offsets_of(lengths)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings
-from cnfmce._mce.dropout import dropout_for
+from cnfmce._mce.dropout import check_dropout
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._shards.formats import FORMATS, dtype_for
 from cnfmce._vocabulary.model import Vocabulary
@@ -59,7 +59,7 @@ def make_options(
             "the vocabulary has no end-of-text token: choose one with --eos-token, "
             "or add one with --special-token '<|endoftext|>=ID'"
         )
-    dropout_for(dropout, seed)  # refuses a bad rate or seed
+    check_dropout(dropout, seed)
     if tokenizer_name is not None:
         _check_name(tokenizer_name, format)
     return ShardOptions(

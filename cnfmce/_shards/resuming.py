@@ -1,29 +1,23 @@
-"""Which shards of a folder are finished, so that a stopped job can keep them.
+"""A folder of shards while they are written, so that a stopped job keeps those that are finished.
 
-An unfinished folder holds a marker with its job's key, and a receipt for each finished shard. The
-manifest takes their place when the job ends.
+Each finished shard has a receipt, until the manifest takes their place. If the folder holds a
+finished output, that stays whole, and the new shards wait under hidden names until all are there.
 """
 
 import json
 import logging
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cnfmce._base.errors import CnfmceError, InputError
-from cnfmce._base.files import StoragePath, json_bytes
+from cnfmce._base.files import StoragePath, json_bytes, map_requests
+from cnfmce._base.outputs.claims import Claim, sizes_in
+from cnfmce._base.outputs.names import MANIFEST_FILE, SHARD_FILE, STAGED, Output, final_name, hidden
+from cnfmce._base.outputs.seals import seal, unseal
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._shards.formats import SHARD_PREFIX, shard_stem
-from cnfmce._vocabulary.folder import MANIFEST_FILE
+from cnfmce._shards.formats import FORMATS, shard_stem
 
 log = logging.getLogger(__name__)
-
-_MARKER_FILE = ".unfinished"
-# Shards, their receipts, and the drafts that a killed task leaves behind.
-_OWN_FILE = re.compile(
-    rf"\.{{0,2}}{SHARD_PREFIX}\d{{5,}}\.(parquet|bin|idx|ds|done)(\.(index|metadata))?(\.\w+\.draft)?"
-)
 
 
 @dataclass(frozen=True)
@@ -36,91 +30,71 @@ class Shard:
     source_stats: list[ReadStatistics]
 
 
+def file_names(format: str, count: int) -> list[str]:
+    """All that a job may write."""
+    shards = [shard_stem(number) + ending for number in range(count) for ending in FORMATS[format]]
+    return [*shards, *map(_receipt_name, range(count)), MANIFEST_FILE]
+
+
 @dataclass(frozen=True)
 class ShardFolder:
-    path: StoragePath
-    key: str  # changes with the inputs, the vocabulary and the options
+    claim: Claim
+    is_replacing: bool
 
-    def check(self, *, overwrite: bool) -> None:
-        names = self.path.names_in_output()
-        if MANIFEST_FILE in names and not _lists_shards(self.path / MANIFEST_FILE):
-            raise InputError(
-                f"{self.path} holds another kind of {MANIFEST_FILE}: name another folder"
-            )
-        if self._is_ours():
-            return
-        if not overwrite and not all(_OWN_FILE.fullmatch(n) or n.startswith(".") for n in names):
-            raise InputError(f"{self.path} is not empty: name another folder, or use --overwrite")
+    @classmethod
+    def take(cls, path: StoragePath, names: Sequence[str], *, overwrite: bool) -> "ShardFolder":
+        claim = Claim.take(path, Output.SHARDS, names, overwrite=overwrite)
+        return cls(claim, (path / MANIFEST_FILE).exists())
 
-    def begin(self, count: int) -> dict[int, Shard]:
-        """The shards that this job has finished before, by number. All others are removed."""
-        finished = self._finished(count) if self._is_ours() else {}
+    def place_of(self, name: str) -> str:
+        return hidden(name, STAGED) if self.is_replacing else name
+
+    def resume(self, keys: Sequence[str]) -> dict[int, Shard]:
+        """The shards that are finished with these keys, by number. Other unfinished work goes."""
+        path = self.claim.folder
+        sizes = sizes_in(path)
+        numbers = {path / _receipt_name(number): number for number in range(len(keys))}
+        receipts = [receipt for receipt in numbers if receipt.name in sizes]
+        shards = map_requests(lambda file: self._read(file, keys[numbers[file]]), receipts)
+        finished = {
+            numbers[receipt]: shard
+            for receipt, shard in zip(receipts, shards, strict=True)
+            if shard and all(sizes.get(self.place_of(n)) == s for n, s in shard.sizes.items())
+        }
         if finished:
-            log.info(f"resuming: {len(finished):,} of {count:,} shards are finished")
-        elif (self.path / _MARKER_FILE).exists() and not self._is_ours():
-            log.warning("the inputs, options or vocabulary have changed, so the old shards go")
-        (self.path / MANIFEST_FILE).remove()
-        (self.path / _MARKER_FILE).write(self.key.encode())
-        receipts = {self._receipt(number).name for number in finished}
-        self._remove_shards(keep=receipts | _files_of(finished.values()))
+            log.info(f"resuming: {len(finished):,} of {len(keys):,} shards are finished")
+        if stale := len(receipts) - len(finished):
+            log.warning(f"{stale:,} shards are written again: they or what decides them changed")
+        kept = {self.place_of(name) for shard in finished.values() for name in shard.sizes}
+        kept |= set(map(_receipt_name, finished))
+        work = [name for name in sizes if SHARD_FILE.fullmatch(final_name(name))]
+        work = [name for name in work if name.startswith(".") or not self.is_replacing]
+        self.claim.remove(name for name in work if name not in kept)
         return finished
 
-    def confirm(self) -> None:
-        """A task calls this before it publishes: its job may have ended, or been replaced."""
-        if not self._is_ours():
-            raise CnfmceError(f"another run has taken over {self.path}")
-
-    def record(self, number: int, shard: Shard) -> None:
+    def record(self, number: int, key: str, shard: Shard) -> None:
         statistics = [stats.to_json() for stats in shard.source_stats]
-        receipt = vars(shard) | {"key": self.key, "source_stats": statistics}
-        self._receipt(number).write(json_bytes(receipt))
+        receipt = json_bytes(vars(shard) | {"source_stats": statistics})
+        self.claim.write(_receipt_name(number), seal(Output.SHARDS, self._key(key), receipt))
 
     def finish(self, shards: Collection[Shard], manifest: dict[str, Any]) -> None:
-        self.confirm()
-        (self.path / MANIFEST_FILE).write(json_bytes(manifest))
-        (self.path / _MARKER_FILE).remove()
-        self._remove_shards(keep=_files_of(shards))
+        self.claim.write(self.place_of(MANIFEST_FILE), json_bytes(manifest))
+        if self.is_replacing:
+            self.claim.publish([*(name for shard in shards for name in shard.sizes), MANIFEST_FILE])
+        self.claim.remove(map(_receipt_name, range(len(shards))))
+        self.claim.release()
 
-    def discard(self) -> None:
-        (self.path / _MARKER_FILE).remove()
-        self._remove_shards(keep=set())
+    def _key(self, key: str) -> str:
+        return self.place_of(key)  # so that an old output's shard is never taken for a staged one
 
-    def _is_ours(self) -> bool:
-        marker = self.path / _MARKER_FILE
-        return marker.exists() and marker.read() == self.key.encode()
-
-    def _receipt(self, number: int) -> StoragePath:
-        return self.path / f".{shard_stem(number)}.done"
-
-    def _finished(self, count: int) -> dict[int, Shard]:
-        sizes = {child.path.name: child.size for child in self.path.children()}
-        recorded = [number for number in range(count) if self._receipt(number).name in sizes]
-        shards = {number: self._read_receipt(number) for number in recorded}
-        return {
-            number: shard
-            for number, shard in shards.items()
-            if shard and shard.sizes.items() <= sizes.items()
-        }
-
-    def _read_receipt(self, number: int) -> Shard | None:
-        try:
-            values = json.loads(self._receipt(number).read())
-            source_stats = list(map(ReadStatistics.from_json, values.pop("source_stats")))
-            is_ours = values.pop("key") == self.key
-            return Shard(**values, source_stats=source_stats) if is_ours else None
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return None  # the shard is written again
-
-    def _remove_shards(self, keep: set[str]) -> None:
-        for child in self.path.children():
-            if _OWN_FILE.fullmatch(child.path.name) and child.path.name not in keep:
-                child.path.remove()
+    def _read(self, receipt: StoragePath, key: str) -> Shard | None:
+        data = unseal(Output.SHARDS, self._key(key), receipt)
+        if data is None:
+            return None
+        values = json.loads(data)
+        source_stats = list(map(ReadStatistics.from_json, values.pop("source_stats")))
+        return Shard(**values, source_stats=source_stats)
 
 
-def _files_of(shards: Collection[Shard]) -> set[str]:
-    return {name for shard in shards for name in shard.sizes}
-
-
-def _lists_shards(manifest: StoragePath) -> bool:
-    found = manifest.read_json()
-    return isinstance(found, dict) and "shards" in found
+def _receipt_name(number: int) -> str:
+    return f".{shard_stem(number)}.done"

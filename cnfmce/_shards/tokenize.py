@@ -13,6 +13,8 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
+from cnfmce._base.outputs.claims import check_folder
+from cnfmce._base.outputs.names import Output
 from cnfmce._base.settings import Settings, Source
 from cnfmce._base.strings import Integers
 from cnfmce._base.version import __version__
@@ -25,7 +27,8 @@ from cnfmce._engines.stopping import until_stopped
 from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
 from cnfmce._shards.formats import FORMATS, Encoded, ShardLayout, shard_stem
 from cnfmce._shards.options import ShardOptions
-from cnfmce._shards.resuming import Shard, ShardFolder
+from cnfmce._shards.resuming import Shard, ShardFolder, file_names
+from cnfmce._vocabulary.folder import check_outside_store
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -46,25 +49,24 @@ def tokenize_corpus(
     """Write the shards that are not finished yet, and then the manifest, which is returned."""
     plan = prepare_corpus(settings.sources_with(inputs), cut=False)
     tasks = plan.tasks(settings.resources.partitions or _shard_count(plan.text_bytes))
-    folder = ShardFolder(output, _job_key(plan, tasks, options))
+    names = file_names(options.format, len(tasks))
     _check_apart(plan, output)
-    folder.check(overwrite=overwrite)
+    check_outside_store(output)
+    check_folder(output, Output.SHARDS, names, overwrite=overwrite)
     if any(source.weight > 1 for source in plan.sources):
         log.warning("weights apply to training only: each document is written once")
 
     tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
     rules = EncodingRules.of(vocabulary)
-    write = _ShardWriter(engine.share_tables(tables), rules, options, plan.sources, folder)
-    finished = folder.begin(len(tasks))
+    shared_tables = engine.share_tables(tables)  # which may start Spark, and fail
+    folder = ShardFolder.take(output, names, overwrite=overwrite)
+    write = _ShardWriter(shared_tables, rules, options, plan.sources, folder)
+    finished = folder.resume([write.key_of(splits) for splits in tasks])
     rest = {number: splits for number, splits in enumerate(tasks) if number not in finished}
-    try:
-        written = engine.map(f"writing {options.format} shards", write, list(rest.items()))
-        finished |= zip(rest, written, strict=True)
-        shards = [finished[number] for number in range(len(tasks))]
-        source_stats = total_statistics(plan.sources, (shard.source_stats for shard in shards))
-    except InputError:
-        folder.discard()  # mending the input will change the key, so these could not be kept
-        raise
+    written = engine.map(f"writing {options.format} shards", write, list(rest.items()))
+    finished |= zip(rest, written, strict=True)
+    shards = [finished[number] for number in range(len(tasks))]
+    source_stats = total_statistics(plan.sources, (shard.source_stats for shard in shards))
     report_statistics(plan.sources, source_stats)
     manifest = _manifest(plan, options, shards, source_stats)
     folder.finish(shards, manifest)
@@ -90,23 +92,26 @@ class _ShardWriter:
         encoded = (self.options.encode(encoder, batch.documents) for batch in batches)
         sizes, lengths = self._write_files(shard_stem(number), encoded)
         shard = Shard(sizes, len(lengths), int(lengths.sum()), source_stats)
-        self.folder.record(number, shard)
+        self.folder.record(number, self.key_of(splits), shard)
         return shard
+
+    def key_of(self, splits: list[Split]) -> str:
+        """It changes with all that decides one shard, and not with the inputs of the others."""
+        parts = (__version__, splits, [source.sample for source in self.sources], self.options)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def _write_files(self, stem: str, encoded: Encoded) -> tuple[dict[str, int], Integers]:
         """The sizes of the files, and the number of ids in each document."""
         batches, options = iter(encoded), self.options
         if (first := next(batches, None)) is None:
-            self.folder.confirm()
             return {}, np.zeros(0, np.int64)
         layout = ShardLayout(options.format, options.dtype, options.tokenizer_name)
-        name = stem + FORMATS[options.format]
-        with (self.folder.path / name).create() as file:
+        name = stem + FORMATS[options.format][0]
+        with self.folder.claim.create(self.folder.place_of(name)) as file:
             lengths = layout.write_ids(file, chain([first], batches))
             sizes = {name: file.seek(0, os.SEEK_END)}
-            self.folder.confirm()
         for extension, data in layout.indexes(lengths).items():
-            (self.folder.path / (stem + extension)).write(data)
+            self.folder.claim.write(self.folder.place_of(stem + extension), data)
             sizes[stem + extension] = len(data)
         return sizes, lengths
 
@@ -115,11 +120,6 @@ def _shard_count(text_bytes: int) -> int:
     """It follows the corpus and not the cluster, so that the output is the same anywhere."""
     shard_bytes = min(max(text_bytes // _USUAL_SHARD_COUNT, _SMALLEST_SHARD), _LARGEST_SHARD)
     return max(1, ceil(text_bytes / shard_bytes))
-
-
-def _job_key(plan: Plan, tasks: list[list[Split]], options: ShardOptions) -> str:
-    parts = (__version__, plan.identity, [len(splits) for splits in tasks], options)
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def _check_apart(plan: Plan, output: StoragePath) -> None:

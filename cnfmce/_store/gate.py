@@ -5,24 +5,24 @@ from typing import Any, NamedTuple
 
 from cnfmce._base.settings import Policy
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.measuring import measure
-from cnfmce._evaluation.rivals.baselines import MCE, Baseline
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._evaluation.measuring import measure_groups
+from cnfmce._evaluation.rivals.contenders import MCE, Contender
+from cnfmce._vocabulary.model import Vocabulary
 
 
 class Build(NamedTuple):
-    tokenizer: Tokenizer
+    vocabulary: Vocabulary
     manifest: Mapping[str, Any]
 
 
 def measure_heldout(
     new: Build, current: Build | None, heldout: Sequence[Plan]
 ) -> list[dict[str, Any]]:
-    baselines = [Baseline("new", new.tokenizer)]
-    baselines += [Baseline("current", current.tokenizer)] if current else []
+    contenders = [Contender("new", new.vocabulary)]
+    contenders += [Contender("current", current.vocabulary)] if current else []
     figures = []
     for plan in heldout:
-        measured = measure(baselines, plan.batches())
+        measured = measure_groups(contenders, plan.batches())[None]
         ratios = {
             name: measured.bytes / score.tokens for (name, _), score in measured.scores.items()
         }
@@ -41,7 +41,7 @@ def measure_heldout(
 def objections(
     new: Build, current: Build | None, heldout: Sequence[Mapping[str, Any]], policy: Policy
 ) -> Iterator[str]:
-    size, asked = new.tokenizer.vocab_size, new.manifest["settings"]["vocab_size"]
+    size, asked = len(new.vocabulary), new.manifest["settings"]["vocab_size"]
     if size != asked:
         yield f"the vocabulary has {size:,} tokens, and the size asked for is {asked:,}"
     for row in heldout:

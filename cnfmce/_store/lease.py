@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from cnfmce._base.errors import CnfmceError, InputError, require
-from cnfmce._base.files import LocalPath, StoragePath, s3_endpoint_and_region
+from cnfmce._base.errors import CnfmceError, InputError
+from cnfmce._base.files import LocalPath, StoragePath, s3_client, s3_object
+from cnfmce._base.outputs.names import LEASE_FILE
 
-LEASE_FILE = "lease.json"
 Confirm = Callable[[], None]
 
 
@@ -63,11 +63,8 @@ class _S3Lease:
     """
 
     def __init__(self, store: StoragePath, seconds: int) -> None:
-        endpoint, region = s3_endpoint_and_region()
-        boto3 = require("boto3", "s3", "writing to a store on S3")
-        self._client = boto3.client("s3", endpoint_url=endpoint, region_name=region)
-        bucket, _, key = (store / LEASE_FILE).location.removeprefix("s3://").partition("/")
-        self._object = {"Bucket": bucket, "Key": key}
+        self._client = s3_client("writing to a store on S3")
+        self._object, self._run = s3_object(store / LEASE_FILE), uuid.uuid4().hex
         self._store, self._seconds, self._holder = store, seconds, _holder()
         self._tag, self._lock = "", threading.Lock()
 
@@ -97,20 +94,30 @@ class _S3Lease:
             raise CnfmceError(f"cannot hold the lease on {self._store}: {error}") from None
 
     def _put(self, **condition: str) -> bool:
-        lease = {"holder": self._holder, "seconds": self._seconds, "nonce": uuid.uuid4().hex}
+        """A write that was made but lost its reply fails its own retry, so a refusal is checked."""
+        lease = {"holder": self._holder, "seconds": self._seconds, "run": self._run}
+        lease["nonce"] = uuid.uuid4().hex
         answer = self._call("put_object", Body=json.dumps(lease).encode(), **condition)
-        if answer:
-            self._tag = answer["ETag"]
-        return bool(answer)
+        if not answer:
+            answer, found = self._get()
+            if found.get("run") != self._run:
+                return False
+            if found != lease:  # it was an earlier write of ours that lost its reply
+                return self._put(IfMatch=answer["ETag"])
+        self._tag = answer["ETag"]
+        return True
+
+    def _get(self) -> tuple[Any, dict[str, Any]]:
+        """The server's answer, and the lease in it."""
+        answer = self._call("get_object")
+        with suppress(ValueError, TypeError):
+            return answer, dict(json.loads(answer["Body"].read()))
+        return answer, {}
 
     def _take(self) -> None:
-        found = self._call("get_object")
+        found, lease = self._get()
         if found:
-            try:
-                lease = json.loads(found["Body"].read())
-                holder, seconds = lease["holder"], int(lease["seconds"])
-            except (ValueError, KeyError, TypeError):
-                holder, seconds = "unknown", self._seconds
+            holder, seconds = lease.get("holder", "unknown"), lease.get("seconds", self._seconds)
             dates = found["ResponseMetadata"]["HTTPHeaders"]["date"]  # some servers send two
             now = parsedate_to_datetime(dates[:29])
             left = seconds - (now - found["LastModified"]).total_seconds()

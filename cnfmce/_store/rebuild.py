@@ -2,24 +2,23 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from cnfmce._base.errors import CnfmceError, GateError, InputError
+from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.settings import Settings, Source, locations_of
 from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
-from cnfmce._engines import open_engine
 from cnfmce._engines.protocol import Engine
 from cnfmce._store.gate import Build, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
-from cnfmce._tokenizer import Tokenizer
-from cnfmce._training.run.checkpoints import clear_checkpoints
-from cnfmce._training.run.job import build_key, train_on_files
+from cnfmce._training.run.checkpoints import Checkpoints
+from cnfmce._training.run.job import build_key, checkpoints_for, train_on_files
 from cnfmce._training.run.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
 from cnfmce._vocabulary.folder import Provenance, load_provenance, load_usage, save_folder
@@ -29,56 +28,52 @@ from cnfmce._vocabulary.model import Vocabulary
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Rebuild:
-    store: Store
-    inputs: Sequence[str]
-    heldout: Sequence[str]
-    settings: Settings
-    keep_ids: bool = False
-    accept: bool = False  # publish whatever the gate says
-    session: Any = None
-    summary: dict[str, Any] = field(default_factory=dict)
-
-    def run(self) -> dict[str, Any]:
-        """The summary says how it ended. It is also in the store, and on any error."""
-        started = time.monotonic()
-        self.summary |= {
-            "status": "failed",
-            "reasons": [],
-            "store": self.store.root.location,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "version": None,
-            "previous_version": None,
-            "fingerprint": None,
-            "heldout": [],
-        }
-        is_a_store = False
+@contextmanager
+def recording(name: PathLike) -> Iterator[tuple[Store, dict[str, Any]]]:
+    """The store, and a summary to fill in. It goes into the store, and onto any error."""
+    started, usable = time.monotonic(), None
+    summary: dict[str, Any] = {
+        "status": "failed",
+        "reasons": [],
+        "store": str(name),
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "version": None,
+        "previous_version": None,
+        "fingerprint": None,
+        "heldout": [],
+    }
+    try:
+        store = Store(as_path(name))
+        summary["store"] = store.root.location
+        store.check_usable()
+        usable = store
+        yield store, summary
+    except BaseException as error:
+        if isinstance(error, BusyError):
+            summary["status"] = "busy"
+        summary["reasons"] = summary["reasons"] or [str(error) or repr(error)]
+        error.summary = summary  # type: ignore[attr-defined]
+        raise
+    finally:
+        summary["seconds"] = round(time.monotonic() - started, 2)
         try:
-            self.store.check_usable()
-            is_a_store = True
-            with open_engine(self.settings.resources, self.session) as engine:
-                self._run(engine)
-        except BaseException as error:
-            if isinstance(error, BusyError):
-                self.summary["status"] = "busy"
-            self.summary["reasons"] = self.summary["reasons"] or [str(error) or repr(error)]
-            error.summary = self.summary  # type: ignore[attr-defined]
-            raise
-        finally:
-            self.summary["seconds"] = round(time.monotonic() - started, 2)
-            if is_a_store:
-                self._record()
-        return self.summary
-
-    def _record(self) -> None:
-        try:
-            if self.store.root.exists():
-                self.store.record(self.summary)
+            if usable and usable.root.exists():
+                usable.record(summary)
         except OSError as error:
             log.warning("the summary could not be written to the store: %s", error)
 
-    def _run(self, engine: Engine) -> None:
+
+@dataclass
+class Rebuild:
+    store: Store
+    summary: dict[str, Any]
+    inputs: Sequence[str]
+    heldout: Sequence[str]
+    settings: Settings
+    keep_ids: bool
+    accept: bool  # publish whatever the gate says
+
+    def run(self, engine: Engine) -> None:
         spec = make_spec(self.settings.recipe)
         plan = prepare_corpus(self.settings.sources_with(self.inputs), cut=True)
         heldout = self._heldout_plans()
@@ -88,11 +83,9 @@ class Rebuild:
             pointer, current = self.store.checked_pointer(), None
             if pointer:
                 version = pointer["version"]
-                current = Build(
-                    Tokenizer.load(self.store.root.location), self.store.manifest(version)
-                )
+                current = Build(load_vocabulary(self.store.root), self.store.manifest(version))
                 self.summary |= {"version": version, "previous_version": version}
-                self.summary["fingerprint"] = current.tokenizer.fingerprint
+                self.summary["fingerprint"] = current.vocabulary.fingerprint
                 if pointer["build_key"] == key:
                     return self._unchanged("the inputs and settings are unchanged")
                 if self.keep_ids and _is_only_upgraded(pointer["build_key"], current, plan, spec):
@@ -100,8 +93,9 @@ class Rebuild:
                     return self._unchanged("the inputs and the size are unchanged")
                 if self.keep_ids:
                     recipe = replace(spec.recipe, extend=None, first_new_id=None)
-                    spec = make_spec(recipe, current.tokenizer._vocabulary)
-            vocabulary, provenance = self._candidate(engine, plan, spec)
+                    spec = make_spec(recipe, current.vocabulary)
+            checkpoints = checkpoints_for(self.store.rounds, plan, spec, self.settings.resources)
+            vocabulary, provenance = self._candidate(engine, plan, spec, checkpoints)
             # Files that were only touched must neither add a version nor undo a rollback.
             if pointer and vocabulary.fingerprint in (
                 self.store.manifest(number)["fingerprint"]
@@ -109,10 +103,18 @@ class Rebuild:
             ):
                 self.store.point(pointer["version"], pointer["versions"], key, confirm)
                 self._unchanged("the vocabulary came out as before")
-            else:
-                self._gate(vocabulary, provenance, current, heldout)
+            elif self._passes_gate(vocabulary, provenance, current, heldout):
                 self._publish(vocabulary, provenance, key, confirm)
-            clear_checkpoints(self.store.rounds)
+            else:
+                confirm()
+                save_folder(self.store.refused, vocabulary, provenance, overwrite=True)
+                self.summary |= {"status": "refused", "candidate": self.store.refused.location}
+            checkpoints.clear()
+        if self.summary["status"] == "refused":
+            raise GateError(
+                f"the gate refused the new vocabulary: {'; '.join(self.summary['reasons'])}.\n"
+                f"It is kept in {self.store.refused}; --accept publishes it anyway"
+            )
         return None
 
     def _heldout_plans(self) -> list[Plan]:
@@ -132,7 +134,7 @@ class Rebuild:
             log.warning("it has no stored usage, and never changes: use `train --keep-usage`")
 
     def _candidate(
-        self, engine: Engine, plan: Plan, spec: VocabularySpec
+        self, engine: Engine, plan: Plan, spec: VocabularySpec, checkpoints: Checkpoints
     ) -> tuple[Vocabulary, Provenance]:
         """A candidate that was refused is judged again, not trained again."""
         key = build_key(plan, spec)
@@ -143,32 +145,25 @@ class Rebuild:
                 usage = load_usage(self.store.refused, provenance.manifest)
                 if usage is not None or not self.settings.resources.keep_usage:
                     return vocabulary, replace(provenance, usage=usage)
-        resources, rounds = self.settings.resources, self.store.rounds
-        vocabulary, provenance = train_on_files(engine, plan, spec, resources, rounds)
+        resources = self.settings.resources
+        vocabulary, provenance = train_on_files(engine, plan, spec, resources, checkpoints)
         return vocabulary, provenance.with_manifest(build_key=key)
 
-    def _gate(
+    def _passes_gate(
         self,
         vocabulary: Vocabulary,
         provenance: Provenance,
         current: Build | None,
         plans: list[Plan],
-    ) -> None:
-        new = Build(Tokenizer(vocabulary), provenance.manifest)
+    ) -> bool:
+        new = Build(vocabulary, provenance.manifest)
         self.summary["heldout"] = figures = measure_heldout(new, current, plans)
         self.summary["reasons"] = reasons = list(
             objections(new, current, figures, self.settings.policy)
         )
-        if reasons and not self.accept:
-            save_folder(self.store.refused, vocabulary, provenance, overwrite=True)
-            clear_checkpoints(self.store.rounds)
-            self.summary |= {"status": "refused", "candidate": self.store.refused.location}
-            raise GateError(
-                f"the gate refused the new vocabulary: {'; '.join(reasons)}.\n"
-                f"It is kept in {self.store.refused}; --accept publishes it anyway"
-            )
-        for reason in reasons:
+        for reason in reasons if self.accept else ():
             log.warning("accepted although %s", reason)
+        return self.accept or not reasons
 
     def _publish(
         self, vocabulary: Vocabulary, provenance: Provenance, key: str, confirm: Confirm
@@ -195,6 +190,6 @@ def _is_only_upgraded(old_key: str, current: Build, plan: Plan, spec: Vocabulary
     old_files = [source.get("files") for source in current.manifest["sources"]]
     return (
         not old_key.startswith(f"{__version__}:")
-        and spec.vocab_size == current.tokenizer.vocab_size
+        and spec.vocab_size == len(current.vocabulary)
         and old_files == describe_files(plan)
     )

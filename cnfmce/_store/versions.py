@@ -1,19 +1,27 @@
 """Immutable versions, and the pointer that says which of them exist and which is current."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath, json_bytes
-from cnfmce._store.lease import LEASE_FILE, Confirm, hold_lease
-from cnfmce._vocabulary.folder import (
+from cnfmce._base.outputs.claims import not_ours, remove_output
+from cnfmce._base.outputs.names import (
+    LAST_RUN_FILE,
+    LEASE_FILE,
     MANIFEST_FILE,
     POINTER_FILE,
+    ROUNDS_FOLDER,
+    RUN_FILE,
+    VERSIONS_FOLDER,
     VOCABULARY_FILE,
-    Provenance,
-    save_folder,
+    Output,
 )
+from cnfmce._base.outputs.ownership import kind_of, own_files
+from cnfmce._store.lease import Confirm, hold_lease
+from cnfmce._vocabulary.folder import Provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import Vocabulary
 from cnfmce._vocabulary.pointer import (
@@ -24,8 +32,8 @@ from cnfmce._vocabulary.pointer import (
     version_folder,
 )
 
-LAST_RUN_FILE = "last-run.json"
-_OWN_NAMES = {POINTER_FILE, LEASE_FILE, LAST_RUN_FILE, "versions", "refused", "runs", "lost+found"}
+_REFUSED_FOLDER, _RUNS_FOLDER = "refused", "runs"
+_FOLDERS = (VERSIONS_FOLDER, _REFUSED_FOLDER, _RUNS_FOLDER, "lost+found")
 _RUNS_KEPT = 200
 
 
@@ -36,16 +44,30 @@ class Store:
     @property
     def refused(self) -> StoragePath:
         """The last candidate that the gate refused."""
-        return self.root / "refused"
+        return self.root / _REFUSED_FOLDER
 
     @property
     def rounds(self) -> StoragePath:
-        return self.root / ".rounds"
+        return self.root / ROUNDS_FOLDER
 
     def check_usable(self) -> None:
-        foreign = [name for name in self.root.names_in_output() - _OWN_NAMES if name[0] != "."]
-        if foreign and not read_pointer(self.root):
-            raise InputError(f"{self.root} is neither a version store nor empty: name another")
+        """A store may hold other files too, which stay. Any other folder must be empty."""
+        self.root.check_writable()
+        sizes = {child.path.name: child.size for child in self.root.children()}
+        kinds = own_files(self.root, sizes)
+        own = {name for name in kinds if kinds[name] == Output.STORE}
+        if sizes.get(LEASE_FILE) == 0:  # as it is while a run takes the lock
+            own.add(LEASE_FILE)
+        if POINTER_FILE not in own and not self._whole_versions():
+            others = [self.root / name for name in sizes if name not in (*own, *_FOLDERS)]
+            others += [file for name in _FOLDERS[:-1] for file in _foreign_files(self.root / name)]
+            if visible := [path for path in others if not path.name.startswith(".")]:
+                raise InputError(
+                    f"{self.root} is neither a version store nor empty, since it holds "
+                    f"{visible[0]}: name another folder"
+                )
+        for name in sizes.keys() & {LEASE_FILE, LAST_RUN_FILE} - own:
+            raise not_ours(self.root / name)
 
     def checked_pointer(self) -> Pointer | None:
         """Versions are deleted on the pointer's word, so it must agree with the folders."""
@@ -84,9 +106,8 @@ class Store:
         self, vocabulary: Vocabulary, provenance: Provenance, key: str, keep: int, confirm: Confirm
     ) -> int:
         """Write a new version, point to it, and only then remove the oldest."""
-        present = self._whole_versions()
-        folders = [child.path for child in (self.root / "versions").children()]
-        number = 1 + max((int(f.name) for f in folders if f.name.isdecimal()), default=0)
+        present, taken = self._whole_versions(), self._numbers()
+        number = 1 + max(taken, default=0)
         has_pointer = self.checked_pointer() is not None
         confirm()
         save_folder(version_folder(self.root, number), vocabulary, provenance)
@@ -94,17 +115,22 @@ class Store:
         # editor. Nothing tells them apart, so it is kept until it is among the oldest.
         kept = [*present, number][-keep:] if has_pointer else [*present, number]
         self.point(number, kept, key, confirm)
-        for folder in folders:
-            is_old = folder.name.isdecimal() and int(folder.name) not in kept
-            if is_old or folder.name.endswith(".draft"):
-                folder.remove()
+        for old in set(taken) - set(kept):
+            confirm()
+            remove_output(version_folder(self.root, old))
         return number
 
+    def _numbers(self) -> list[int]:
+        """Of the folders that are named as versions are."""
+        folders = [child.path for child in (self.root / VERSIONS_FOLDER).children()]
+        numbers = {int(folder.name) for folder in folders if folder.name.isdecimal()}
+        return sorted(number for number in numbers if version_folder(self.root, number) in folders)
+
     def _whole_versions(self) -> list[int]:
-        folders = [child.path for child in (self.root / "versions").children()]
-        numbered = [folder for folder in folders if folder.name.isdecimal()]
-        whole = [f for f in numbered if {VOCABULARY_FILE, MANIFEST_FILE} <= _names_in(f)]
-        return sorted(int(folder.name) for folder in whole)
+        def is_whole(folder: StoragePath) -> bool:
+            return all(kind_of(folder / name) for name in (VOCABULARY_FILE, MANIFEST_FILE))
+
+        return [number for number in self._numbers() if is_whole(version_folder(self.root, number))]
 
     def versions(self) -> list[dict[str, Any]]:
         pointer = self.pointer()
@@ -130,13 +156,19 @@ class Store:
         return version
 
     def record(self, summary: dict[str, Any]) -> None:
-        runs = self.root / "runs"
+        runs = self.root / _RUNS_FOLDER
         (runs / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.json").write(json_bytes(summary))
         if summary["status"] != "busy":  # the run that holds the store will have the last word
             (self.root / LAST_RUN_FILE).write(json_bytes(summary))
-            for old in runs.children()[:-_RUNS_KEPT]:
-                old.path.remove()
+            for old in sorted(filter(RUN_FILE.fullmatch, runs.names()))[:-_RUNS_KEPT]:
+                if kind_of(runs / old) == Output.STORE:
+                    (runs / old).remove()
 
 
-def _names_in(folder: StoragePath) -> set[str]:
-    return {child.path.name for child in folder.children()}
+def _foreign_files(folder: StoragePath) -> Iterator[StoragePath]:
+    own = own_files(folder, folder.names())
+    for child in folder.children():
+        if child.is_folder:
+            yield from _foreign_files(child.path)
+        elif child.path.name not in own:
+            yield child.path

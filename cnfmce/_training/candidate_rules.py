@@ -3,13 +3,10 @@
 A rule of this form also holds for every part of a legal candidate, which early stopping relies on.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,9 +19,6 @@ from cnfmce._base.text import bracketed, to_bytes
 from cnfmce._mce.units import digits_of
 from cnfmce._vocabulary.model import Vocabulary
 
-if TYPE_CHECKING:
-    from cnfmce._training.spec import VocabularySpec
-
 log = logging.getLogger(__name__)
 
 _TEXTS_IN_A_PATTERN = 1000  # RE2 refuses a pattern that is too large
@@ -35,10 +29,9 @@ _FULL_WIDTH_ENDS = "\u3002\uff0e\uff1f\uff01\uff1a"
 _FLAGS = {"cross_sentences": "--no-cross-sentences", "split_digits": "--split-digits"}
 
 
-def forbidden_patterns(spec: VocabularySpec) -> tuple[str, ...]:
-    base = spec.base
+def forbidden_patterns(recipe: Recipe, base: Vocabulary) -> tuple[str, ...]:
     never_inside = [*(name.encode() for name in base.special_tokens), *base.atomic_tokens]
-    return (*any_of(never_inside), *_rule_patterns(spec.recipe, base).values())
+    return (*any_of(never_inside), *_rule_patterns(recipe, base).values())
 
 
 def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
@@ -49,7 +42,7 @@ def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
 
 def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
     found = np.zeros(len(tokens), bool)
-    for pattern in patterns:
+    for pattern in patterns if len(tokens) else ():
         found |= as_mask(pc.match_substring_regex(tokens.to_arrow(), pattern))
     return found
 

@@ -66,6 +66,11 @@ def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
     if recipe.split_digits and recipe.max_digits == 3:
         raise InputError("--split-digits contradicts --max-digits 3: leave out one of them")
+    if recipe.reserved + 256 > recipe.vocab_size:  # before they are made, which takes a while
+        raise InputError(
+            f"vocab_size {recipe.vocab_size:,} is too small for the 256 bytes and "
+            f"{recipe.reserved:,} reserved tokens"
+        )
     if old is None and recipe.extend:
         old = load_vocabulary(recipe.extend)
     base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._trial.prompts import CutPrompt, Passage, TokenIndex, choose_passages
 from cnfmce._trial.sizes import ModelSize
 from cnfmce._trial.windows import Windows
@@ -57,15 +57,15 @@ class Arm:
     heldout: dict[str, Heldout]
 
     @classmethod
-    def of(cls, baseline: Baseline, texts: Texts, size: ModelSize, dropout: float = 0.0) -> Arm:
+    def of(cls, contender: Contender, texts: Texts, size: ModelSize, dropout: float = 0.0) -> Arm:
         """Dropout applies to the training text alone."""
         heldout = {}
         for name, text in texts.heldout.items():
-            _warn_of_lost_text(baseline, name, text)
-            windows = Windows.of(baseline, text, size.context_bytes)
-            heldout[name] = Heldout(windows, _cut_prompts(baseline, texts.passages[name]))
-        training = Windows.of(baseline, texts.training, size.context_bytes, dropout)
-        return cls(baseline.name, size, len(baseline.tokens), dropout, training, heldout)
+            _warn_of_lost_text(contender, name, text)
+            windows = Windows.of(contender, text, size.context_bytes)
+            heldout[name] = Heldout(windows, _cut_prompts(contender, texts.passages[name]))
+        training = Windows.of(contender, texts.training, size.context_bytes, dropout)
+        return cls(contender.name, size, len(contender.tokens), dropout, training, heldout)
 
     @property
     def tokens_per_step(self) -> float:
@@ -88,19 +88,19 @@ class Arm:
         return max(self.stops(budget)) * self.size.windows_per_step / len(self.training)
 
 
-def _cut_prompts(baseline: Baseline, passages: list[Passage]) -> list[CutPrompt]:
-    if baseline.tokenizer is None:
+def _cut_prompts(contender: Contender, passages: list[Passage]) -> list[CutPrompt]:
+    if contender.vocabulary is None:
         return []
-    index = TokenIndex(baseline)
+    index = TokenIndex(contender)
     return [prompt for passage in passages if (prompt := CutPrompt.of(index, passage))]
 
 
-def _warn_of_lost_text(baseline: Baseline, name: str, text: Strings) -> None:
-    if native := baseline.native:
+def _warn_of_lost_text(contender: Contender, name: str, text: Strings) -> None:
+    if native := contender.native:
         documents = [document.decode() for document in text]
         decoded = map(native.decode, native.encode_batch(documents))
         if changed := sum(back != sent for back, sent in zip(decoded, documents, strict=True)):
             log.warning(
-                f"{baseline.name} changes {changed:,} of the {len(text):,} documents in {name}. "
+                f"{contender.name} changes {changed:,} of the {len(text):,} documents in {name}. "
                 "Its model need not predict what is lost, so its bits per byte are too low"
             )

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cnfmce._base.strings import Integers, Strings
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._evaluation.word_ends import unit_ends, word_ends
+from cnfmce._tokenizer import Tokenizer
 from cnfmce._trial.text import sample_of
 
 _MAX_PROMPTS = 1_000
@@ -46,10 +47,10 @@ def choose_passages(heldout: Strings) -> list[Passage]:
 class TokenIndex:
     """Finds a tokenizer's ids by their bytes. cnfmce must be able to import the tokenizer."""
 
-    def __init__(self, baseline: Baseline) -> None:
-        assert baseline.tokenizer
-        self.baseline, self.tokenizer = baseline, baseline.tokenizer
-        self.tokens = list(baseline.tokens)
+    def __init__(self, contender: Contender) -> None:
+        assert contender.vocabulary
+        self.contender, self.tokenizer = contender, Tokenizer(contender.vocabulary)
+        self.tokens = list(contender.tokens)
         self.agreeing = cache(self._agreeing)
         self.ending = cache(self._ending)
 
@@ -82,13 +83,13 @@ class CutPrompt:
     @classmethod
     def of(cls, index: TokenIndex, passage: Passage) -> CutPrompt | None:
         """None if the tokenizer changes the text."""
-        encode, spell = index.baseline.encode, index.tokenizer.decode_bytes
+        encode, spell = index.contender.encode, index.tokenizer.decode_bytes
         usual, given = encode(passage.prompt + passage.rest), encode(passage.prompt)
         cut = usual if usual[: len(given)] == given else given + encode(passage.rest)
         prompt = spell(given)  # with any space that the tokenizer puts first
         if not given or not spell(usual) == spell(cut) == prompt + passage.rest:
             return None
-        if index.baseline.native:  # it takes back one token, or more if need be
+        if index.contender.native:  # it takes back one token, or more if need be
             settled = max(count for count in range(len(given)) if given[:count] == usual[:count])
         else:
             settled = len(index.tokenizer.encode_prompt(prompt)[0])

@@ -11,9 +11,9 @@ from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import StoragePath, as_path
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.rivals.baselines import open_baselines
 from cnfmce._evaluation.rivals.bpe import BPE
-from cnfmce._mce.dropout import dropout_for
+from cnfmce._evaluation.rivals.contenders import open_contenders
+from cnfmce._mce.dropout import check_dropout
 from cnfmce._trial import text
 from cnfmce._trial.arms import Arm, Budget, Texts
 from cnfmce._trial.results import Result, Scores
@@ -52,7 +52,7 @@ def run_trial(
     options: Options,
 ) -> list[dict[str, Any]]:
     """A row for each held-out text and tokenizer. The first rival is the baseline."""
-    dropout_for(options.dropout, seed=0)  # refuses a bad rate
+    check_dropout(options.dropout)
     size, folder = MODEL_SIZES[options.model_size], _runs_folder(options.runs_folder)
     for library in ("torch", "transformers"):
         require(library, "trial", "a trial")
@@ -61,8 +61,8 @@ def run_trial(
     scored = ", ".join(plan.sources[0].name for plan in heldout)
     log.info(f"training on {inputs}, and scoring {scored}")
     corpus, unseen = _read(training, heldout, options)
-    ours, *rivals = open_baselines(vocab, against or [BPE], patterns, [corpus])
-    largest = max(len(baseline.tokens) for baseline in (ours, *rivals))
+    ours, *rivals = open_contenders(vocab, against or [BPE], patterns, [corpus])
+    largest = max(len(contender.tokens) for contender in (ours, *rivals))
     tokens = options.tokens or _default_tokens(size, len(rivals[0].tokens))
     heldout_bytes = options.heldout_bytes or _default_heldout_bytes(size, largest)
     texts = Texts(
@@ -92,7 +92,7 @@ def _runs_folder(name: str | None) -> StoragePath:
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     folder = as_path(name or f"{cache}/cnfmce/trial")
     try:
-        folder.names_in_output()
+        folder.check_writable()
     except InputError as error:
         raise InputError(f"--runs, where finished runs are kept: {error}") from None
     return folder

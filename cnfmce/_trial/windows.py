@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.model import BATCH_BYTES
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 
 Ids: TypeAlias = NDArray[np.int32]
 START = -1  # what the model reads before a document's first token. It is never predicted.
@@ -41,13 +41,13 @@ class Windows:
 
     @classmethod
     def of(
-        cls, baseline: Baseline, text: Strings, context_bytes: int, dropout: float = 0.0
+        cls, contender: Contender, text: Strings, context_bytes: int, dropout: float = 0.0
     ) -> Windows:
         edges = np.arange(0, len(text.data), context_bytes)
         ids, firsts, bounds, byte_bounds, count = [], [], [], [], 0
         for offset, batch in _batches(text):
-            batch_ids, document_bounds = _encode(baseline, batch, dropout)
-            starts = offset + _token_starts(baseline, batch, batch_ids, document_bounds)
+            batch_ids, document_bounds = _encode(contender, batch, dropout)
+            starts = offset + _token_starts(contender, batch, batch_ids, document_bounds)
             end = offset + len(batch.data)
             here = np.searchsorted(starts, edges[(offset <= edges) & (edges < end)])
             ids.append(batch_ids)
@@ -99,19 +99,18 @@ def _batches(text: Strings) -> Iterator[tuple[int, Strings]]:
         yield offsets[0], Strings(text.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
-def _encode(baseline: Baseline, documents: Strings, dropout: float) -> tuple[Ids, Integers]:
-    if baseline.native:
-        encoded = baseline.native.encode_batch([document.decode() for document in documents])
+def _encode(contender: Contender, documents: Strings, dropout: float) -> tuple[Ids, Integers]:
+    if contender.native:
+        encoded = contender.native.encode_batch([document.decode() for document in documents])
         ids = np.fromiter(chain.from_iterable(encoded), np.int32)
         return ids, offsets_of([len(document) for document in encoded])
-    assert baseline.tokenizer
-    found, bounds = baseline.tokenizer._encoder.encode_documents(documents, dropout=dropout, seed=0)
+    found, bounds = contender.mce.encode_documents(documents, dropout=dropout, seed=0)
     return found.take_array().astype(np.int32), bounds
 
 
-def _token_starts(baseline: Baseline, documents: Strings, ids: Ids, bounds: Integers) -> Integers:
+def _token_starts(contender: Contender, documents: Strings, ids: Ids, bounds: Integers) -> Integers:
     """Each is kept inside its document, since a rival may add a space or normalise."""
-    edges, counts = offsets_of(baseline.tokens.lengths[ids]), np.diff(bounds)
+    edges, counts = offsets_of(contender.tokens.lengths[ids]), np.diff(bounds)
     starts = edges[:-1] + np.repeat(documents.offsets[:-1] - edges[bounds[:-1]], counts)
     kept_inside: Integers = np.minimum(starts, np.repeat(documents.offsets[1:] - 1, counts))
     return kept_inside

@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -12,6 +12,20 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath, json_bytes
+from cnfmce._base.outputs.claims import Claim, check_folder
+from cnfmce._base.outputs.names import (
+    BACKEND_FILE,
+    CONFIG_FILE,
+    LISTING_FILE,
+    MANIFEST_FILE,
+    POINTER_FILE,
+    USAGE_FILE,
+    VERSIONS_FOLDER,
+    VOCABULARY_FILE,
+    Output,
+)
+from cnfmce._base.outputs.ownership import kind_of
+from cnfmce._base.outputs.publishing import writing_folder
 from cnfmce._base.strings import Integers
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
@@ -20,15 +34,6 @@ from cnfmce._vocabulary.model import Kind, Vocabulary
 
 log = logging.getLogger(__name__)
 
-VOCABULARY_FILE = "vocabulary.cnfmce"
-LISTING_FILE = "tokens.tsv"
-MANIFEST_FILE = "manifest.json"
-USAGE_FILE = "usage.parquet"  # only if the training kept it
-POINTER_FILE = "current.json"  # a version store has this in place of the files above
-VERSIONS_FOLDER = "versions"  # of a store
-# What `save_pretrained` keeps of a `boundary` tokenizer. Under the name tokenizer.json, stock tools
-# would load it and silently give other ids.
-BACKEND_FILE = "backend.cnfmce.json"
 FIGURES = ("count", "uses", "documents", "weight")
 
 
@@ -44,46 +49,53 @@ class Provenance:
         return replace(self, manifest={**self.manifest, **entries})
 
 
-def check_writable(folder: StoragePath, *, overwrite: bool) -> None:
+def _names(with_usage: bool) -> list[str]:
+    return [LISTING_FILE, *([USAGE_FILE] if with_usage else []), MANIFEST_FILE, VOCABULARY_FILE]
+
+
+def check_writable(folder: StoragePath, *, with_usage: bool, overwrite: bool) -> None:
     """Refuse a path that holds something, before any work is spent on what would go there."""
-    names = folder.names_in_output()
-    if POINTER_FILE in names:
-        raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
-    if overwrite:
-        return _check_replaceable(folder, names)
-    if VOCABULARY_FILE in names:
-        raise InputError(f"{folder} already holds a vocabulary: use --overwrite to replace it")
-    # An upload that was cut short leaves the listing, which is written first, and no vocabulary.
-    visible = {name for name in names if not name.startswith(".")}
-    is_cut_short = LISTING_FILE in visible and visible <= {LISTING_FILE, USAGE_FILE, MANIFEST_FILE}
-    if visible and not is_cut_short:
-        raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
-    return None
-
-
-def _check_replaceable(folder: StoragePath, names: Collection[str]) -> None:
-    """--overwrite replaces a trained vocabulary, and nothing of another kind."""
-    is_version = folder.parent.name == VERSIONS_FOLDER
-    if names and is_version and (folder.parent.parent / POINTER_FILE).exists():
-        raise InputError(f"{folder} is a version in a store, and never changes: name a new folder")
-    if MANIFEST_FILE in names and VOCABULARY_FILE not in names and LISTING_FILE not in names:
-        raise InputError(f"{folder} holds another kind of {MANIFEST_FILE}: name another folder")
-    if BACKEND_FILE in names:
+    check_outside_store(folder)
+    if kind_of(folder / BACKEND_FILE):
         raise InputError(f"{folder} holds a tokenizer that transformers saved: name another folder")
+    check_folder(folder, Output.VOCABULARY, _names(with_usage), overwrite=overwrite)
 
 
-def holds_another_vocabulary(folder: StoragePath, vocabulary: Vocabulary) -> bool:
-    file = folder / VOCABULARY_FILE
-    with suppress(InputError):  # a damaged file is not worth keeping
-        if file.exists():
-            return parse_vocabulary(file.read()).fingerprint != vocabulary.fingerprint
-    return False
+def check_outside_store(folder: StoragePath) -> None:
+    if kind_of(folder / POINTER_FILE):
+        raise InputError(f"{folder} is a version store: add to it with `cnfmce rebuild`")
+    is_version = folder.parent.name == VERSIONS_FOLDER and folder.names()
+    if is_version and kind_of(folder.parent.parent / POINTER_FILE):
+        raise InputError(f"{folder} is a version in a store, and never changes: name a new folder")
+
+
+@contextmanager
+def claiming(folder: StoragePath, *, with_usage: bool, overwrite: bool) -> Iterator[Claim]:
+    check_writable(folder, with_usage=with_usage, overwrite=overwrite)
+    names = _names(with_usage)
+    with writing_folder(folder, Output.VOCABULARY, names, overwrite=overwrite) as claim:
+        yield claim
+
+
+def vocabulary_in(folder: StoragePath) -> Vocabulary | None:
+    with suppress(InputError, FileNotFoundError):  # a damaged file is not worth keeping
+        return parse_vocabulary((folder / VOCABULARY_FILE).read())
+    return None
 
 
 def save_folder(
     folder: StoragePath, vocabulary: Vocabulary, provenance: Provenance, *, overwrite: bool = False
 ) -> None:
-    check_writable(folder, overwrite=overwrite)
+    """A vocabulary that was only loaded keeps what its own folder says of its training."""
+    with claiming(folder, with_usage=provenance.usage is not None, overwrite=overwrite) as claim:
+        old = None if provenance.manifest else vocabulary_in(folder)
+        if old and old.fingerprint == vocabulary.fingerprint:
+            provenance = load_provenance(folder, old)
+            provenance = replace(provenance, usage=load_usage(folder, provenance.manifest))
+        write_folder(claim, vocabulary, provenance)
+
+
+def write_folder(claim: Claim, vocabulary: Vocabulary, provenance: Provenance) -> None:
     manifest = {
         "format_version": format_version(vocabulary),
         "fingerprint": vocabulary.fingerprint,
@@ -94,21 +106,13 @@ def save_folder(
     if provenance.usage is not None:
         files[USAGE_FILE] = provenance.usage
         manifest["usage_sha256"] = hashlib.sha256(provenance.usage).hexdigest()
-    files[MANIFEST_FILE] = json_bytes({**manifest, **provenance.manifest, **manifest})
+    entries = {name: value for name, value in provenance.manifest.items() if name != "usage_sha256"}
+    files[MANIFEST_FILE] = json_bytes({**manifest, **entries, **manifest})
     files[VOCABULARY_FILE] = dump_vocabulary(vocabulary)
-    has_old_usage = overwrite and USAGE_FILE not in files and _has_own_usage(folder)
-    is_export = overwrite and (folder / "tokenizer_config.json").exists()
-    if is_export and holds_another_vocabulary(folder, vocabulary):
-        log.warning(f"the export in {folder} is of the old vocabulary: run `cnfmce export` again")
-    folder.write_files(files)
-    if has_old_usage:
-        (folder / USAGE_FILE).remove()
-
-
-def _has_own_usage(folder: StoragePath) -> bool:
-    """A file of that name which the manifest does not mention is the user's."""
-    manifest = folder / MANIFEST_FILE
-    return manifest.exists() and b'"usage_sha256"' in manifest.read()
+    exported = vocabulary_in(claim.folder) if (claim.folder / CONFIG_FILE).exists() else None
+    claim.write_files(files)
+    if exported and exported.fingerprint != vocabulary.fingerprint:
+        log.warning(f"the export in {claim.folder} is of the old vocabulary: export it again")
 
 
 def load_manifest(folder: StoragePath, vocabulary: Vocabulary) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.outputs.names import VOCABULARY_FILE
 from cnfmce._vocabulary import foreign
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
-from cnfmce._vocabulary.folder import VOCABULARY_FILE
 from cnfmce._vocabulary.foreign.model_folder import apply_model_folder
 from cnfmce._vocabulary.model import SpecialTokens, Vocabulary
 from cnfmce._vocabulary.pointer import read_pointer, version_folder

@@ -249,6 +249,8 @@ class Slots:
             token = present.get(data, len(self))
             if isinstance(special_tokens, Mapping):
                 token = special_tokens[name]
+                if token is None:
+                    raise InputError("give an id with every --special-token, or with none")
             elif len(data) == 1 and token < len(self) and self.kinds[token] != Kind.SPECIAL:
                 token = len(self)  # the byte must stay available to ordinary text
             self.put(token, data, Kind.SPECIAL)

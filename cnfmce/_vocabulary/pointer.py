@@ -4,7 +4,7 @@ from typing import TypedDict, cast
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
-from cnfmce._vocabulary.folder import POINTER_FILE, VERSIONS_FOLDER
+from cnfmce._base.outputs.names import POINTER_FILE, VERSIONS_FOLDER
 
 STORE_FORMAT_VERSION = 1
 

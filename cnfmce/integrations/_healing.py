@@ -14,7 +14,7 @@ from tokenizers.models import Unigram
 from transformers import LogitsProcessor
 
 from cnfmce._base.errors import InputError
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.foreign import parse_tokenizer_json
 from cnfmce._vocabulary.model import Kind, Slots
 
@@ -172,10 +172,10 @@ def _make_twin(tokenizer: Any) -> Tokenizer:
     # An export of the first release has a slow class, which holds our tokenizer as `_encoder`.
     ours = vars(tokenizer).get("cnfmce_tokenizer") or vars(tokenizer).get("_encoder")
     if isinstance(ours, Tokenizer):
-        slots = Slots.of(ours._vocabulary)
+        slots = Slots.of(vocabulary_of(ours))
         for id, token in tokenizer.added_tokens_decoder.items():
             slots.put(id, token.content.encode(), Kind.SPECIAL if token.special else Kind.ATOMIC)
-        return Tokenizer(slots.vocabulary(*ours._vocabulary.rules))
+        return Tokenizer(slots.vocabulary(*vocabulary_of(ours).rules))
     if tokenizer.is_fast and isinstance(tokenizer.backend_tokenizer.model, Unigram):
         vocabulary = parse_tokenizer_json(tokenizer.backend_tokenizer.to_str().encode())
         if vocabulary.cost == "portable":

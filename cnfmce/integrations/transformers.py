@@ -9,11 +9,11 @@ from transformers import PreTrainedTokenizerFast
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import json_bytes
-from cnfmce._export.huggingface import CLASS_CONFIG, CLASS_FILE, class_source
+from cnfmce._base.outputs.names import BACKEND_FILE, CLASS_FILE, CONFIG_FILE, VOCABULARY_FILE
+from cnfmce._export.huggingface import CLASS_CONFIG, class_source
 from cnfmce._export.tokenizer_json import backend_json, is_misread, make_room
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
-from cnfmce._vocabulary.folder import BACKEND_FILE, VOCABULARY_FILE
 from cnfmce.integrations._backend import install_encoder
 from cnfmce.integrations._healing import HealedPrompts, HealingLogitsProcessor, heal_prompts
 
@@ -104,7 +104,7 @@ class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str]:
         file = _path(save_directory, filename_prefix, VOCABULARY_FILE)
-        file.write_bytes(dump_vocabulary(self.cnfmce_tokenizer._vocabulary))
+        file.write_bytes(dump_vocabulary(vocabulary_of(self.cnfmce_tokenizer)))
         return (str(file),)
 
     def _save_pretrained(
@@ -115,7 +115,7 @@ class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         filename_prefix: str | None = None,
     ) -> tuple[str, ...]:
         """Write our files, and make the config one that transformers 4 and 5 both load."""
-        config_file = _path(save_directory, filename_prefix, "tokenizer_config.json")
+        config_file = _path(save_directory, filename_prefix, CONFIG_FILE)
         config = json.loads(config_file.read_bytes()) | CLASS_CONFIG
         if isinstance(config.get("extra_special_tokens"), list):
             config["additional_special_tokens"] = config.pop("extra_special_tokens")

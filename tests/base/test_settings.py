@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
+import cnfmce
 from cnfmce import InputError
 from cnfmce._base.settings import Policy, Reading, Recipe, Resources, make_settings
 from cnfmce._base.settings.declaring import declared
@@ -71,3 +72,19 @@ def test_the_reference_lists_every_setting():
     names = declared(Recipe, Reading, Resources, Policy)
     flags = {name: "--" + name.replace("_", "-") for name in names}
     assert not [name for name in names if f"`{name}`" not in manual and flags[name] not in manual]
+
+
+def test_a_keyword_that_means_nothing_to_a_function_gets_a_warning(tok, corpus, tmp_path):
+    with pytest.warns(UserWarning, match="ban means nothing to cnfmce.tokenize") as caught:
+        cnfmce.tokenize(tok, corpus, tmp_path, spark=False, partitions=1, ban="a")
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(UserWarning, match="encoding means nothing"):
+        cnfmce.train_from_iterator(["a b a b"], 258, encoding="cp1252")
+    with pytest.warns(UserWarning, match="tolerance means nothing"):
+        cnfmce.train(corpus, 258, False, tolerance=0.5)
+
+
+def test_too_many_reserved_tokens_are_refused_before_they_are_made(monkeypatch):
+    monkeypatch.setattr("cnfmce._training.spec._reserved", None)
+    with pytest.raises(InputError, match="4,000,000 reserved"):
+        cnfmce.train_from_iterator(["a"], reserved=4_000_000)

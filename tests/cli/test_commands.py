@@ -119,7 +119,7 @@ def test_a_bundle_never_replaces_another_archive(cli, tmp_path):
     with zipfile.ZipFile(tmp_path / "corpus.zip", "w") as archive:
         archive.writestr("a.txt", "text")
     bundle = ["bundle", "--no-libraries", "--overwrite", "--output"]
-    assert "not a bundle" in cli(*bundle, tmp_path / "corpus.zip", status=2).err
+    assert "not written by cnfmce" in cli(*bundle, tmp_path / "corpus.zip", status=2).err
     assert zipfile.ZipFile(tmp_path / "corpus.zip").namelist() == ["a.txt"]
     cli(*bundle, tmp_path / "ours.zip")
     cli(*bundle, tmp_path / "ours.zip")

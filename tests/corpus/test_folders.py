@@ -8,6 +8,8 @@ import pytest
 from saving import arrow_bytes, parquet_bytes
 from support import ROOT, prose, write_jsonl
 
+import cnfmce
+from cnfmce import InputError
 from cnfmce._base.settings import Source
 from cnfmce._corpus.discovery import finding
 from cnfmce._corpus.plan import plan_corpus
@@ -75,10 +77,20 @@ def test_a_folder_named_metadata_is_no_table(dump):
     assert dump({"data/a.parquet": ROWS, "metadata/a.txt": b"x"}) == ["live", "deleted", "x"]
 
 
-def test_our_own_outputs_are_skipped_and_the_summary_says_so(cli, dump, vocab, tmp_path):
+def test_our_own_outputs_are_skipped_and_the_summary_says_so(
+    cli, dump, vocab, tmp_path, monkeypatch
+):
     corpus = write_jsonl(tmp_path / "a.jsonl", prose(3))
-    for kind in ("vocabulary-1", "store-1", "huggingface-boundary-1", "huggingface-portable-1"):
-        shutil.copytree(ROOT / "tests/fixtures" / kind, tmp_path / kind)
+    for fixture in ROOT.glob("tests/fixtures/*/"):
+        if fixture.name != "gguf-1":  # which is skipped as binary
+            shutil.copytree(fixture, tmp_path / fixture.name)
+    write_jsonl(tmp_path / "failing/b.jsonl", ["fine"])
+    (tmp_path / "failing/c.jsonl").write_text('{"text": "fine"}\n{"te')
+    monkeypatch.setattr("cnfmce._corpus.plan.Plan.check_start", lambda _: None)
+    with pytest.raises(InputError, match="bad"):
+        cnfmce.tokenize(vocab, tmp_path / "failing", tmp_path / "unfinished", spark=False)
+    shutil.rmtree(tmp_path / "failing")
+    assert (tmp_path / "unfinished/tokens-00000.parquet").exists()
     shutil.copytree(vocab, tmp_path, dirs_exist_ok=True)
     (tmp_path / "upload").mkdir()
     shutil.copy(vocab / "tokens.tsv", tmp_path / "upload")
@@ -93,8 +105,6 @@ def test_our_own_outputs_are_skipped_and_the_summary_says_so(cli, dump, vocab, t
             format,
             "--no-spark",
         )
-        shutil.copytree(tmp_path / format, tmp_path / f"unfinished-{format}")
-        (tmp_path / f"unfinished-{format}/manifest.json").unlink()
     cli("evaluate", vocab, corpus, "--html", tmp_path / "report.html")
     cli("bundle", "--output", tmp_path / "bundle.zip")
     assert dump({}) == prose(3)
@@ -110,8 +120,13 @@ def test_files_that_only_share_a_name_with_our_outputs_are_read(dump):
         "tokens.tsv": b"id\ttext\n0\ta\n",
         "tokens-00000.parquet": ROWS,
         "versions/a.txt": b"b",
+        "current.json": b'{"text": "c"}',
+        "manifest.json": b'{"text": "d"}',
+        "runs/20260101T000000.000000Z.json": b'{"text": "e"}',
+        "tokenizer.json": b'{"version": 1, "text": "f"}',
+        "vocabulary.cnfmce": b"g",
     }
-    assert dump(files) == ["live", "deleted", "a", "b"]
+    assert dump(files) == ["c", "d", "e", "f", "live", "deleted", "a", "b", "g"]
 
 
 def test_most_of_very_many_files_are_opened_by_their_tasks_alone(tmp_path, monkeypatch):

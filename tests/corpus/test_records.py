@@ -1,6 +1,7 @@
 """Records as people have them, and mixtures of sources."""
 
 import json
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,9 +13,11 @@ from support import prose, write_jsonl
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Reading
 from cnfmce._base.strings import Strings
+from cnfmce._base.text import to_bytes
 from cnfmce._corpus.chunks import Chunk
 from cnfmce._corpus.model import CorpusFile
 from cnfmce._corpus.readers import json_lines, json_records
+from cnfmce._corpus.readers.json_long_texts import LongTexts
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._kernels import hash_strings
 
@@ -148,7 +151,8 @@ def test_the_fast_parser_never_disagrees_with_the_careful_one(rows):
     )
     for row in rows:
         chunk, stats = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), ReadStatistics()
-        careful = list(json_records.texts_of(json_lines._parse_lines(chunk, stats), file, stats))
+        records = json_lines._parse_lines(chunk, stats)
+        careful = [text for _, text in json_records.texts_of(records, file, stats)]
         fast = json_lines._parse_natively(chunk)
         assert fast is None or list(fast) == careful
 
@@ -172,3 +176,17 @@ def test_a_sample_takes_from_each_source_by_content(cli, tmp_path):
 def test_the_sampling_hash_never_changes():
     strings = Strings.of([b"a document"])
     assert hash_strings(strings.data, strings.offsets).tolist() == [6373928753609931191]
+
+
+@given(
+    st.lists(st.sampled_from('a"\\\né😀\ud83d\ude00'), min_size=1, max_size=9).map("".join),
+    st.booleans(),
+)
+def test_a_long_text_is_decoded_in_pieces_as_it_would_be_whole(pattern, is_ascii):
+    line = json.dumps({"id": "x", "text": pattern * 700}, ensure_ascii=is_ascii)
+    data = line.encode(errors="backslashreplace")
+    with mock.patch("cnfmce._corpus.readers.json_long_texts.BATCH_BYTES", 300):
+        texts = LongTexts(data)
+    assert len(texts.short) < 100
+    found = texts.put_back(json.loads(texts.short)["text"].encode())
+    assert found == to_bytes(json.loads(data)["text"])

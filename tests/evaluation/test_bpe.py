@@ -8,6 +8,7 @@ from support import prose, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
+from cnfmce._evaluation.rivals.patterns import OPENAI
 
 
 def like(size, **options):
@@ -55,3 +56,12 @@ def test_too_few_words_for_its_size_are_reported(cli, vocab, corpus, tmp_path):
     little = write_jsonl(tmp_path / "a.jsonl", ["ab"])
     done = cli("evaluate", vocab, corpus / "1.jsonl", "--against", "bpe", "--bpe-text", little)
     assert "only 258 of 1,000 tokens" in done.err
+
+
+@pytest.mark.parametrize("name", OPENAI)
+def test_our_table_of_patterns_is_tiktokens(name, monkeypatch):
+    from tiktoken_ext import openai_public
+
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda _, expected_hash: expected_hash)
+    theirs = getattr(openai_public, name)()
+    assert OPENAI[name] == (theirs["mergeable_ranks"], theirs["pat_str"])

@@ -12,6 +12,7 @@ from support import prose, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
+from cnfmce._evaluation.rivals.contenders import Contender
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +109,9 @@ def test_figures_add_up_over_files(vocab, files, tmp_path):
     assert kept > 0
 
 
-def test_a_fault_of_our_own_would_show_in_the_round_trip(tmp_path):
+def test_a_fault_of_our_own_would_show_in_the_round_trip(tmp_path, monkeypatch):
     ours = Tokenizer.from_tokens([*BYTES, b"ab"])
-    ours._decoder = Tokenizer.from_tokens([*BYTES, b"ba"])._decoder
+    monkeypatch.setattr(Contender, "decoder", Tokenizer.from_tokens([*BYTES, b"ba"])._decoder)
     inputs = [write_jsonl(tmp_path / f"{text}.jsonl", [text]) for text in ("ab", "cd")]
     assert cnfmce.evaluate(ours, inputs).round_trips.tolist() == [False, True]
 

@@ -24,10 +24,10 @@ def test_text_stays_text_in_the_report_and_the_terminal(cli, vocab, tmp_path):
     options = ["--against", vocab, "--html", tmp_path / "r.html"]
     done = cli("evaluate", tmp_path / "=1+1<b>", text, *options)
     assert "[=1+1<b>]" in done.out
-    assert not done.err
+    assert "warning" not in done.err
     inspected = cli("inspect", tmp_path / "=1+1<b>").out
     assert "[bold]" in inspected
-    assert "\x1b" not in done.out + inspected
+    assert "\x1b" not in done.out + done.err + inspected
 
     page = read_page(tmp_path / "r.html")
     assert "b" not in page.tags
@@ -74,4 +74,4 @@ def test_an_earlier_report_is_replaced_unless_it_is_the_input(cli, vocab, tmp_pa
     for _ in range(2):
         cli("evaluate", vocab, text, "--html", report)
     assert "Token lengths" in read_page(report).words
-    assert "is an input" in cli("evaluate", vocab, report, "--html", report, status=2).err
+    assert "written by cnfmce" in cli("evaluate", vocab, report, "--html", report, status=2).err

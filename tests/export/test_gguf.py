@@ -74,7 +74,8 @@ def test_a_model_keeps_all_but_its_tokenizer(tmp_path):
         for reader in map(gguf.GGUFReader, (model, tmp_path / "out/m.gguf"))
     )
     assert after == before
-    portable().export(tmp_path, "gguf", model=model, chat_template="{{ 1 }}", overwrite=True)
+    model = tmp_path / "out/m.gguf"
+    portable().export(model.parent, "gguf", model=model, chat_template="{{ 1 }}", overwrite=True)
     assert fields_of(model)["tokenizer.chat_template"] == "{{ 1 }}"
 
 

@@ -202,9 +202,7 @@ def test_a_template_however_it_was_saved(tmp_path):
     ours = Tokenizer.from_tokens(BYTES, "portable", 3, CHAT_SPECIAL)
     (tmp_path / "windows.jinja").write_text(CHAT_TEMPLATE, "utf-8-sig", newline="\r\n")
     (tmp_path / "config.json").write_text(json.dumps({"chat_template": CHAT_TEMPLATE}))
-    (tmp_path / "hf").mkdir()
     for template in (CHAT_TEMPLATE, tmp_path / "windows.jinja", str(tmp_path / "config.json")):
-        (tmp_path / "hf/chat_template.jinja").write_text("{{ 'an older one' }}")
         ours.export(tmp_path / "hf", chat_template=template, overwrite=True)
         assert load(tmp_path / "hf", "portable").chat_template == CHAT_TEMPLATE
 

@@ -118,7 +118,7 @@ def test_a_byte_without_a_token_leaves_no_shard(cli, tmp_path):
         "0x00"
         in cli("tokenize", tmp_path / "v", text, "-o", tmp_path / "out", "--no-spark", status=2).err
     )
-    assert not list(tmp_path.glob("out/*"))
+    assert not list(tmp_path.glob("out/[!.]*"))
 
 
 def test_refusals_come_before_spark(no_spark, cli, vocab, texts, tmp_path):

@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 from nightly import Nightly, live_through_three_versions, meet_another_run
+from outputs import files_below
 from support import ROOT, prose, tokens_of, write_jsonl
 
 import cnfmce
 from cnfmce import CnfmceError, Tokenizer
-from cnfmce._store import gate
+from cnfmce._mce.decoding import BytesDecoder
 
 
 @pytest.fixture
@@ -57,8 +58,8 @@ def test_the_gate_looks_at_each_source_alone(nightly, tmp_path):
 
 
 def test_the_gate_catches_text_that_does_not_come_back(nightly, monkeypatch):
-    real = Tokenizer.decode_bytes
-    monkeypatch.setattr(gate.Tokenizer, "decode_bytes", lambda *a: real(*a).replace(b"o", b"0"))
+    real = BytesDecoder.decode
+    monkeypatch.setattr(BytesDecoder, "decode", lambda *a: real(*a).replace(b"o", b"0"))
     assert "do not round-trip" in nightly(status=3)["reasons"][0]
 
 
@@ -159,3 +160,34 @@ def test_options_that_cannot_do_their_work_get_a_warning(nightly):
     first = nightly.cli(*nightly.arguments()).err
     second = nightly.cli(*nightly.arguments("--keep-usage", "--heldout", nightly.corpus)).err
     assert [(text in first, text in second) for text in warnings] == [(False, True)] * 2
+
+
+def test_in_a_store_only_what_we_wrote_is_pruned(nightly, monkeypatch):
+    monkeypatch.setattr("cnfmce._store.versions._RUNS_KEPT", 1)
+    nightly()
+    mine = ["versions/1/model.bin", "versions/000001/notes", "versions/000002/manifest.json"]
+    mine += ["runs/0/log", "runs/20200101T000000.000000Z.json", "versions/x.draft/a"]
+    for name in mine:
+        write_jsonl(nightly.store / name, ["mine"])
+    nightly.grow(1)
+    assert nightly("--accept", "--keep", 1)["version"] == 3
+    left = {name for name in files_below(nightly.store) if name.startswith(("runs", "versions"))}
+    assert left >= set(mine)
+    assert len(left) == len(mine) + 4  # version 3, and its run
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--filter", "best"],
+        ["--keep", "3k"],
+        ["--config", "missing.toml"],
+        ["--special-token", "a=256", "--special-token", "b"],
+    ],
+    ids=str,
+)
+def test_a_bad_setting_is_a_recorded_failure(nightly, flags):
+    nightly()
+    summary = nightly(*flags, status=2)
+    assert (summary["status"], len(summary["reasons"])) == ("failed", 1)
+    assert json.loads((nightly.store / "last-run.json").read_text()) == summary

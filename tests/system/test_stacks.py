@@ -75,9 +75,7 @@ def llama_cpp(tmp_path_factory):
 
 def test_transformers_4(tmp_path):
     python = python_with(tmp_path / "env", "transformers==4.57.*")
-    run_tests(
-        python, "export/test_huggingface.py", "integrations", "system/test_generation.py"
-    )
+    run_tests(python, "export/test_huggingface.py", "integrations", "system/test_generation.py")
 
 
 def test_transformers_4_and_5_load_what_the_other_saved(tok, tmp_path):

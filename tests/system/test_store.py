@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -11,11 +10,10 @@ from itertools import count
 
 import pytest
 from nightly import Nightly, live_through_three_versions, meet_another_run
-from support import ROOT, prose, write_jsonl
+from support import ROOT, killed_at, prose, write_jsonl
 
 from cnfmce import CnfmceError, Tokenizer
 from cnfmce._base.files import as_path
-from cnfmce._cli import main
 from cnfmce._store import lease
 
 
@@ -47,25 +45,6 @@ def test_a_lease_is_renewed_while_held_and_expires_after_a_crash(bucket):
     time.sleep(4)
     with lease.hold_lease(store, 3), pytest.raises(CnfmceError, match="passed to another"):
         crashed._renew()
-
-
-def killed_at(step, arguments):
-    """Run a command in a child that is killed just before its nth change to a disk."""
-    if child := os.fork():
-        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
-    changes = count()
-
-    def watch(event, details):
-        is_write = event == "open" and set(str(details[1])) & set("wa")
-        is_change = is_write or event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
-        if is_change and next(changes) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    try:
-        sys.addaudithook(watch)
-        main(list(map(str, arguments)))
-    finally:
-        os._exit(0)
 
 
 def test_killed_at_each_step_the_current_version_always_loads(nightly, tmp_path):

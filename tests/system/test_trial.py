@@ -11,7 +11,7 @@ from support import prose, write_jsonl
 
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._trial.sizes import MODEL_SIZES
 from cnfmce._trial.windows import PADDING, Windows
 
@@ -36,7 +36,7 @@ def _one_thread():
 @pytest.fixture
 def windows(tok):
     text = Strings.of([document.encode() for document in HELDOUT])
-    return Windows.of(Baseline("ours", tok), text, TINY.context_bytes)
+    return Windows.of(Contender.of("ours", tok), text, TINY.context_bytes)
 
 
 @pytest.fixture

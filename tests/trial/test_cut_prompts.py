@@ -8,12 +8,12 @@ from reference import BYTES
 
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._trial.cut_prompts import mean_extra_bits
 from cnfmce._trial.prompts import CutPrompt, Passage, TokenIndex, choose_passages
 
 TOKENS = [*BYTES, b" of", b" the", b" of the", b" off"]
-INDEX = TokenIndex(Baseline("ours", Tokenizer.from_tokens(TOKENS)))
+INDEX = TokenIndex(Contender.of("ours", Tokenizer.from_tokens(TOKENS)))
 
 
 def model_of(chances):

@@ -7,7 +7,7 @@ from reference import BYTES
 
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._trial.arms import Arm, Texts
 from cnfmce._trial.results import Mean
 from cnfmce._trial.sizes import ModelSize
@@ -35,7 +35,7 @@ def test_equal_compute_counts_the_output_layer_and_equal_bytes_does_not():
     texts = Texts(Strings.of([b"ab" * 400]), {})
     padding = [b"#%d" % number for number in range(743)]
     letters, pairs = (
-        Arm.of(Baseline("", Tokenizer.from_tokens(tokens)), texts, size)
+        Arm.of(Contender.of("", Tokenizer.from_tokens(tokens)), texts, size)
         for tokens in (BYTES, [*BYTES, b"ab", *padding])
     )
     layer = 13 * 32 * 32

@@ -12,7 +12,7 @@ from cnfmce import Tokenizer
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import prepare_corpus
-from cnfmce._evaluation.rivals.baselines import Baseline, open_baselines
+from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._trial.text import read_text, sample_of, warn_of_copies
 from cnfmce._trial.windows import PADDING, START, Windows
 
@@ -23,7 +23,7 @@ def strings(texts):
 
 def test_windows_worked_out_on_paper():
     """abc|abc|x and y|abc in windows of 4 bytes: the second abc starts in the first window."""
-    ours = Baseline("ours", Tokenizer.from_tokens([*BYTES, b"abc"], "portable"))
+    ours = Contender.of("ours", Tokenizer.from_tokens([*BYTES, b"abc"], "portable"))
     windows = Windows.of(ours, strings(["abcabcx", "yabc"]), 4)
     inputs, targets = windows.batch(np.arange(3))
     x, y, abc = ord("x"), ord("y"), 256
@@ -40,7 +40,7 @@ def test_windows_worked_out_on_paper():
 def test_each_token_is_in_one_window_of_the_same_bytes(rival, tok, tmp_path, monkeypatch):
     monkeypatch.setattr("cnfmce._trial.windows.BATCH_BYTES", 2000)
     against = tok if rival == "ours" else rivals.write_all(tmp_path)[rival]
-    baseline, texts = open_baselines(tok, [against], [])[1], [*prose(9, seed=7), "a", "好"]
+    baseline, texts = open_contenders(tok, [against], [])[1], [*prose(9, seed=7), "a", "好"]
     size = sum(len(text.encode()) for text in texts)
     windows = Windows.of(baseline, strings(texts), 100)
 

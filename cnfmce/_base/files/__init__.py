@@ -3,7 +3,7 @@
 from cnfmce._base.files.local import LocalPath
 from cnfmce._base.files.names import PathLike, as_path, has_scheme
 from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, Entry, StoragePath, json_bytes
-from cnfmce._base.files.remote import RemotePath, etag_of, map_requests, s3_endpoint_and_region
+from cnfmce._base.files.remote import RemotePath, etag_of, map_requests, s3_client, s3_object
 
 __all__ = [
     "LARGE_REQUEST_BYTES",
@@ -17,5 +17,6 @@ __all__ = [
     "has_scheme",
     "json_bytes",
     "map_requests",
-    "s3_endpoint_and_region",
+    "s3_client",
+    "s3_object",
 ]

@@ -2,12 +2,10 @@
 
 import io
 import os
-import shutil
 import stat
-import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, Self
+from typing import BinaryIO
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, NANOSECONDS, Entry, StoragePath
@@ -44,52 +42,31 @@ class LocalPath(StoragePath):
         entry = self.entry()
         return entry is not None and (entry.size, _second(entry.stamp)) == (size, _second(stamp))
 
-    def names_in_output(self) -> set[str]:
+    def check_writable(self) -> None:
         if not self.exists():
-            self.parent.names_in_output()
+            self.parent.check_writable()
         elif os.path.isdir(self.location) and not os.access(self.location, os.W_OK):
             raise InputError(f"{self} cannot be written to: name another folder")
-        return super().names_in_output()
+        super().check_writable()
 
     def real(self) -> StoragePath:
         return LocalPath(os.path.realpath(self.location))
 
+    def move_to(self, target: StoragePath) -> None:
+        os.replace(self.location, target.location)
+
     def remove(self) -> None:
-        if os.path.isdir(self.location) and not os.path.islink(self.location):
-            shutil.rmtree(self.location)
-        else:
-            with suppress(FileNotFoundError):
-                os.remove(self.location)
+        with suppress(FileNotFoundError):
+            os.remove(self.location)
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            os.rmdir(self.location)
 
     @contextmanager
-    def _draft(self) -> Iterator[Self]:
-        """A hidden sibling, which is removed unless it has been renamed."""
+    def _open_for_writing(self) -> Iterator[BinaryIO]:
         os.makedirs(self.parent.location, exist_ok=True)
-        draft = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.draft"
-        try:
-            yield draft
-        except OSError as error:
-            error.filename = self.location
-            raise
-        finally:
-            draft.remove()
-
-    @contextmanager
-    def create(self) -> Iterator[BinaryIO]:
-        with self._draft() as draft:
-            with open(draft.location, "wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(draft.location, self.location)
-
-    def write_files(self, files: Mapping[str, bytes]) -> None:
-        """A new folder appears in one rename. In an old one nothing moves until all is on disk."""
-        is_new = not self.exists()
-        with (self if is_new else self / "files")._draft() as draft:
-            StoragePath.write_files(draft, files)
-            if is_new:
-                os.rename(draft.location, self.location)
-                return
-            for name in files:
-                os.replace((draft / name).location, (self / name).location)
+        with open(self.location, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 import json
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
@@ -78,10 +79,24 @@ class StoragePath(ABC):
         with self.create() as file:
             file.write(data)
 
-    def write_files(self, files: Mapping[str, bytes]) -> None:
-        """Write files into this folder. The last one is the marker: it appears after the rest."""
-        for name, data in files.items():
-            (self / name).write(data)
+    @contextmanager
+    def create(self, confirm: Callable[[], None] = lambda: None) -> Iterator[BinaryIO]:
+        """Write a file, and any missing folder above it. It appears whole when the block ends.
+
+        Until then it is a hidden draft. `confirm` may raise at the last moment to keep it back.
+        """
+        draft = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.draft"
+        try:
+            with draft._open_for_writing() as file:
+                yield file
+            confirm()
+            draft.move_to(self)
+        except BaseException as error:
+            with suppress(OSError):
+                draft.remove()
+            if isinstance(error, OSError) and error.errno:
+                error.filename, error.filename2 = self.location, None
+            raise
 
     @abstractmethod
     def entry(self) -> Entry | None: ...
@@ -103,19 +118,28 @@ class StoragePath(ABC):
         return self.entry() == Entry(self, False, size, stamp)
 
     @abstractmethod
-    def create(self) -> AbstractContextManager[BinaryIO]:
-        """Write a file, and any missing folder above it. It appears when the block ends."""
+    def _open_for_writing(self) -> AbstractContextManager[BinaryIO]: ...
+
+    @abstractmethod
+    def move_to(self, target: StoragePath) -> None:
+        """Within one disk or store. A reader of the target sees the old file or this one."""
 
     @abstractmethod
     def remove(self) -> None:
-        """Remove a file, or a folder with all in it, if it is there."""
+        """Remove a file, if it is there."""
 
-    def names_in_output(self) -> set[str]:
-        """What a folder holds before it is written. A path that cannot be one is refused."""
+    @abstractmethod
+    def remove_if_empty(self) -> None:
+        """Of a folder."""
+
+    def names(self) -> set[str]:
+        return {child.path.name for child in self.children()}
+
+    def check_writable(self) -> None:
+        """Refuse a path that cannot be a folder to write into."""
         entry = self.entry()
         if entry and not entry.is_folder:
             raise InputError(f"{self} is a file: name a folder")
-        return {child.path.name for child in self.children()}
 
     def real(self) -> StoragePath:
         """The one name that all links to this path share."""

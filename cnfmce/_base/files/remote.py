@@ -6,17 +6,18 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, BinaryIO, TypeVar
 
-from cnfmce._base.errors import InputError
+from cnfmce._base.errors import InputError, require
 from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, NANOSECONDS, Entry, StoragePath
 
 URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
 _S3_ATTEMPTS = 9  # the waits between them double, and come to about 13 seconds
 _FIRST_WAIT_SECONDS = 0.025
 _REQUESTS_AT_ONCE = 32
+_LARGEST_S3_COPY = 5 << 30  # in one request, which is all that Arrow makes
 _HDFS_NEEDS = (
     "hdfs:// needs a Hadoop client on the driver and on every executor: set JAVA_HOME, HADOOP_HOME "
     "(or ARROW_LIBHDFS_DIR, the folder of libhdfs.so) and CLASSPATH=$(hadoop classpath --glob)"
@@ -28,7 +29,7 @@ class RemotePath(StoragePath):
     def _resolve(self) -> tuple[Any, str]:
         uri = URI.fullmatch(self.location)
         assert uri is not None
-        filesystem, root = _filesystem(uri[1], uri[2], *s3_endpoint_and_region())
+        filesystem, root = _filesystem(uri[1], uri[2], *_s3_endpoint_and_region())
         return filesystem, root.rstrip("/") + uri[3]
 
     def _entry(self, where: StoragePath, info: Any) -> Entry:
@@ -76,8 +77,8 @@ class RemotePath(StoragePath):
             return False
 
     @contextmanager
-    def create(self) -> Iterator[BinaryIO]:
-        """Goes through a local file, because closing an upload after an error would publish it."""
+    def _open_for_writing(self) -> Iterator[BinaryIO]:
+        """Goes through a local file, in which a writer can seek."""
         import tempfile
 
         filesystem, path = self._resolve()
@@ -87,10 +88,28 @@ class RemotePath(StoragePath):
             with filesystem.open_output_stream(path, compression=None) as upload:
                 shutil.copyfileobj(file, upload, LARGE_REQUEST_BYTES)
 
+    def move_to(self, target: StoragePath) -> None:
+        assert isinstance(target, RemotePath)
+        (filesystem, path), (_, new_path) = self._resolve(), target._resolve()
+        if filesystem.type_name == "hdfs":
+            filesystem.move(path, new_path)
+            return
+        if filesystem.type_name == "s3" and filesystem.get_file_info(path).size > _LARGEST_S3_COPY:
+            client = s3_client("writing a file of more than 5 GB to S3")
+            client.copy(s3_object(self), **s3_object(target))
+        else:
+            filesystem.copy_file(path, new_path)
+        filesystem.delete_file(path)
+
     def remove(self) -> None:
         filesystem, path = self._resolve()
-        if entry := self.entry():
-            (filesystem.delete_dir if entry.is_folder else filesystem.delete_file)(path)
+        with suppress(FileNotFoundError):
+            filesystem.delete_file(path)
+
+    def remove_if_empty(self) -> None:
+        filesystem, path = self._resolve()
+        if not self.is_root and self.exists() and not self.children():
+            filesystem.delete_dir(path)
 
 
 class _RemoteFile(io.RawIOBase):
@@ -128,7 +147,18 @@ class _RemoteFile(io.RawIOBase):
         super().close()
 
 
-def s3_endpoint_and_region() -> tuple[str | None, str | None]:
+def s3_client(purpose: str) -> Any:
+    """For the few requests that Arrow cannot make."""
+    endpoint, region = _s3_endpoint_and_region()
+    return require("boto3", "s3", purpose).client("s3", endpoint_url=endpoint, region_name=region)
+
+
+def s3_object(path: StoragePath) -> dict[str, str]:
+    bucket, _, key = path.location.removeprefix("s3://").partition("/")
+    return {"Bucket": bucket, "Key": key}
+
+
+def _s3_endpoint_and_region() -> tuple[str | None, str | None]:
     return (
         os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
         os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),

@@ -3,6 +3,8 @@
 import difflib
 import os
 import tomllib
+import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -17,6 +19,16 @@ from cnfmce._base.settings.training import Recipe, preset_values
 Group = TypeVar("Group")
 _SETTINGS = declared(Recipe, Reading, Resources, Policy)
 _SOURCE_SETTINGS = declared(Source, Reading)
+_FOR_FILES = {*declared(Reading), "sources"}
+_FOR_A_PASS = {*_FOR_FILES, "spark", "master", "partitions", "spark_properties"}
+_USED_BY = {
+    "train": {*declared(Recipe, Resources), *_FOR_FILES},
+    "train_from_iterator": {*declared(Recipe, Resources), "sources"} - {"disk_cache"},
+    "rebuild": {*_SETTINGS, "sources"},
+    "tokenize": _FOR_A_PASS,
+    "evaluate": _FOR_A_PASS,
+    "diff": set(declared(Reading)),
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +45,9 @@ class Settings:
         sources = self.sources + ((Source("input", paths, self.reading),) if paths else ())
         if not sources:
             raise InputError("there is no input: name a file, folder, glob or URI")
-        names = [source.name for source in sources]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"two sources are named {twice[0]!r}")
+        ((name, count),) = Counter(source.name for source in sources).most_common(1)
+        if count > 1:
+            raise InputError(f"two sources are named {name!r}")
         return sources
 
 
@@ -62,6 +74,15 @@ def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
         _pick(Policy, values),
         tuple(_source(table, values | table | given) for table in values.get("sources", ())),
     )
+
+
+def warn_of_unused(function: str, keywords: Mapping[str, Any]) -> None:
+    """Of keywords alone: one settings file may well serve several functions."""
+    for name, value in keywords.items():
+        if value is not None and name not in _USED_BY[function]:
+            warnings.warn(
+                f"{name} means nothing to cnfmce.{function}, and is ignored", stacklevel=4
+            )
 
 
 def _read_file(file: StoragePath) -> dict[str, Any]:

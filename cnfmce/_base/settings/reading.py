@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from cnfmce._base.settings.declaring import setting, share
 
-InputFormat = Literal["parquet", "arrow", "jsonl", "json", "csv", "tsv", "wet", "text"]
+InputFormat = Literal["parquet", "orc", "arrow", "jsonl", "json", "csv", "tsv", "wet", "text"]
 MAX_WEIGHT = 10_000  # keeps the filter's sums within 64 bits on a corpus of many terabytes
 
 

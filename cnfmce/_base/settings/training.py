@@ -34,7 +34,7 @@ def _special_tokens(value: Any) -> Any:
     if isinstance(value, tuple) and len(set(map(str, value))) < len(value):
         raise ValueError("different from each other")
     if isinstance(value, dict) and not all(type(id) is int and id >= 0 for id in value.values()):
-        raise ValueError("names, or a table of names and ids")
+        raise ValueError("names, or a table of names that each have an id (NAME=ID)")
     return value
 
 

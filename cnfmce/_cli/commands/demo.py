@@ -8,10 +8,10 @@ from typing import Any
 
 from cnfmce._api import train
 from cnfmce._base.files import as_path
+from cnfmce._base.outputs.names import MANIFEST_FILE
 from cnfmce._base.settings import Resources
 from cnfmce._cli.commands.encode import show_pieces
 from cnfmce._cli.options import Output, Overwrite, flags_of, with_settings
-from cnfmce._vocabulary.folder import MANIFEST_FILE
 
 _SOURCE = "Python's standard library"
 _NOT_THE_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idle_test", "encodings"}

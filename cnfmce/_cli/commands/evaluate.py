@@ -37,18 +37,17 @@ def evaluate(
 ) -> None:
     """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
-    from cnfmce._evaluation.report.page import report_file
+    from cnfmce._evaluation.report.page import report_file, write_report
 
     rivals = Rivals.of(against, pattern, bpe_text)
-    named = [vocab, *(inputs or ()), *(against or ()), *rivals.bpe_text]
-    report = report_file(html, named, settings.sources)
+    report = report_file(html)
     evaluation = run_evaluation(vocab, inputs or [], rivals, by, settings)
     if report:
         from cnfmce._evaluation.report.html import (
             html_report,  # matplotlib takes a second to import
         )
 
-        report.write(html_report(evaluation).encode())
+        write_report(report, html_report(evaluation))
     if as_json:
         print_json(evaluation.rows)
     else:

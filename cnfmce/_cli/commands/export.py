@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from cnfmce._base.files import as_path
+from cnfmce._base.outputs.names import CONFIG_FILE, TEMPLATE_FILE
 from cnfmce._cli.options import (
     AddedSpecials,
     EosToken,
@@ -58,10 +59,10 @@ def export(
 def _flags_not_given(vocab: str, **given: str | None) -> list[str]:
     """Those for which a model's folder, or an earlier export, has a value."""
     folder = as_path(vocab)
-    if not (folder / "tokenizer_config.json").exists():
+    if not (folder / CONFIG_FILE).exists():
         return []
     config = read_config(folder)
-    if (folder / "chat_template.jinja").exists():
+    if (folder / TEMPLATE_FILE).exists():
         config["chat_template"] = True
     names = [name for name, value in given.items() if value is None and config.get(name)]
     return [f"--{name.replace('_', '-')}" for name in names]

@@ -41,7 +41,8 @@ def scan(
             {"name": source.name, "formats": formats, "text_fields": fields} | stats.to_json()
         )
         lines.append(f"{source.name}: {stats.documents:,} documents, {stats.bytes:,} bytes")
-        lines += [f"  {note}" for note in _notes(source, formats, fields, stats)]
+        notes = _notes(source, formats, fields, stats) + plan.unread_fields(number)
+        lines += [f"  {note}" for note in notes]
     if as_json:
         print_json({"sources": found, "skipped_files": plan.skipped})
     else:

@@ -45,7 +45,7 @@ def versions(store: StorePath, as_json: AsJson = False) -> None:
         print_json(found)
         return
     names = ["version", "created", "fingerprint", "vocab_size"]
-    rows = [[*(row[name] for name in names), "current" * row["current"]] for row in found]
+    rows = [[*(row[name] for name in names), "current" if row["current"] else ""] for row in found]
     print_table([[*names, ""], *rows], left=3)
 
 

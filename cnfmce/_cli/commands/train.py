@@ -18,7 +18,8 @@ def train(
     settings: Settings, output: Output, inputs: Inputs = None, overwrite: Overwrite = False
 ) -> None:
     """Train a vocabulary. If it is stopped, the same command resumes."""
-    from cnfmce._training.run.job import train_on_inputs
+    from cnfmce._training.run.job import open_training
 
-    vocabulary, _ = train_on_inputs(inputs, settings, None, as_path(output), overwrite)
+    with open_training(settings, None, as_path(output), overwrite) as training:
+        vocabulary, _ = training.on_files(inputs)
     print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")

@@ -54,7 +54,7 @@ def trial(
 ) -> None:
     """Train the same small language model with each tokenizer, and compare bits per byte."""
     from cnfmce._corpus.plan import prepare_corpus
-    from cnfmce._evaluation.report.page import report_file
+    from cnfmce._evaluation.report.page import report_file, write_report
     from cnfmce._trial.report import html_report
     from cnfmce._trial.results import by_heldout, table_of
     from cnfmce._trial.trial import Options, run_trial
@@ -62,7 +62,7 @@ def trial(
     size = choose("--model-size", model_size, list(MODEL_SIZES))
     options = Options(size, tokens, seeds, dropout, heldout_bytes, runs)
     sources = settings.sources_with(inputs)
-    report = report_file(html, [vocab, *heldout, *(against or ())], sources)
+    report = report_file(html)
     unseen = [
         prepare_corpus([Source(name, locations_of(name), settings.reading)], cut=True)
         for name in dict.fromkeys(heldout)
@@ -77,4 +77,4 @@ def trial(
             print_table(table_of(group))
             print()
     if report:
-        report.write(html_report(rows, size).encode())
+        write_report(report, html_report(rows, size))

@@ -8,7 +8,6 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.files import map_requests
 from cnfmce._base.settings import Source
 from cnfmce._corpus.discovery.listing import list_files
-from cnfmce._corpus.discovery.own_outputs import is_own_shard
 from cnfmce._corpus.discovery.probing import probe, unprobed
 from cnfmce._corpus.model import CorpusFile
 
@@ -77,7 +76,5 @@ def _worth_probing(files: Sequence[CorpusFile]) -> Sequence[CorpusFile]:
     return [
         file
         for number, file in enumerate(files)
-        if number % step == 0
-        or (file.size > large and not file.compression)
-        or is_own_shard(file.path.name)  # or else the shards of a job would change its own plan
+        if number % step == 0 or (file.size > large and not file.compression)
     ]

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import Entry, StoragePath, as_path, map_requests
+from cnfmce._base.outputs.ownership import own_files
 from cnfmce._corpus.discovery.folders import (
     Folders,
     possible_table,
@@ -16,7 +17,7 @@ from cnfmce._corpus.discovery.folders import (
     table_refusal,
     unused_by_datasets,
 )
-from cnfmce._corpus.discovery.own_outputs import OWN_OUTPUT, own_names
+from cnfmce._corpus.model import OWN_OUTPUT
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ def _drop_what_is_no_data(
     folders = listing.folders
     reasons = {table / "metadata": "marker or checksum" for table in tables}
     for folder in folders.listed_above(by_folder):
-        reasons |= {folder / name: OWN_OUTPUT for name in own_names(folders.names(folder))}
+        reasons |= {folder / name: OWN_OUTPUT for name in own_files(folder, folders.names(folder))}
         stale = stale_splits(folder, folders.children(folder))
         reasons |= {folder / name: _UNUSED for name in stale}
     for folder, files in by_folder.items():

@@ -10,14 +10,15 @@ from dataclasses import replace
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import Entry, LocalPath, etag_of
+from cnfmce._base.outputs.ownership import kind_of_start
 from cnfmce._base.settings import Reading
 from cnfmce._base.text import whole_characters
-from cnfmce._corpus.discovery.own_outputs import OWN_OUTPUT, starts_as_own_output
-from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.model import OWN_OUTPUT, TABLES_IN_PARTS, CorpusFile
 from cnfmce._corpus.readers.arrow import probe_arrow
 from cnfmce._corpus.readers.delimited import probe_delimited
 from cnfmce._corpus.readers.json_array import probe_json, probe_wrapped
 from cnfmce._corpus.readers.json_lines import is_json_object, probe_json_lines
+from cnfmce._corpus.readers.orc import probe_orc
 from cnfmce._corpus.readers.parquet import probe_parquet
 from cnfmce._corpus.readers.plain_text import refuse_other_encoding
 from cnfmce._corpus.readers.tables import is_utf8
@@ -36,6 +37,7 @@ from cnfmce._corpus.streams import (
 
 _PROBES: dict[str, Callable[[Stream, CorpusFile], CorpusFile | str]] = {
     "parquet": probe_parquet,
+    "orc": probe_orc,
     "arrow": probe_arrow,
     "jsonl": probe_json_lines,
     "json": probe_json,
@@ -49,7 +51,7 @@ _FORMATS = {
     **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
     **dict.fromkeys(["jsonl", "ndjson", "jsonlines", "jl"], "jsonl"),
     **dict.fromkeys(["txt", "text", "md"], "text"),
-    **{name: name for name in ("json", "csv", "tsv", "wet")},
+    **{name: name for name in ("orc", "json", "csv", "tsv", "wet")},
 }
 _COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd)$", re.IGNORECASE)
 _SMALLEST_COMPRESSED = 10  # bytes
@@ -60,7 +62,18 @@ _NUL_SHARE_OF_UTF16 = 1 / 3
 _INVALID_SHARE_OF_LINES = 0.25  # past it, the encoding is in doubt rather than some records
 _WARC = re.compile(rb"WARC/\d\.\d+\r?\n")
 _PROBED_LINES = 20
-_TAR = "a tar archive: unpack it first"
+_TAR = "a tar archive: unpack it first, a WebDataset shard too"
+_MDS = "Mosaic's MDS format: give the texts of its StreamingDataset to cnfmce.train_from_iterator"
+_OTHER_FORMATS = {  # by their first bytes or their extension, each with the way out
+    rb"Obj\x01": 'the Avro format: give spark.read.format("avro").load(...) to cnfmce.train',
+    rb"SQLite format 3\0": "an SQLite database: export its table as CSV or Parquet",
+    rb'\{\s*"shards":\s*\[\s*\{\s*"column_encodings"': _MDS,
+    "mds": _MDS,
+    "tfrecord": "the TFRecord format: give its texts to cnfmce.train_from_iterator",
+    "xlsx": "an Excel workbook: save it as CSV",
+    "zip": "a zip archive: unpack it first",
+}
+_WIKI_MARKUP = re.compile(rb'\s*(<\?xml[^>]*>\s*)?<(mediawiki\b|doc id="[^"]*"[^>\n]* title=")')
 
 
 def unprobed(entry: Entry, reading: Reading) -> CorpusFile:
@@ -86,7 +99,7 @@ def probe(file: CorpusFile) -> CorpusFile | str:
             raise InputError(f"{file.path} is a Git LFS pointer, not the data: run `git lfs pull`")
         compression = compression_of(head)
         is_too_short = file.compression and not compression and len(head) < _SMALLEST_COMPRESSED
-        if is_too_short or (not head and file.format == "parquet"):
+        if is_too_short or (not head and file.format in TABLES_IN_PARTS):
             raise InputError(f"{file.path} is truncated or damaged: it has {len(head)} bytes")
         file = replace(
             file,
@@ -103,12 +116,15 @@ def _probe_content(stream: Stream, file: CorpusFile) -> CorpusFile | str:
     declared = reading.input_format or _FORMATS.get(extension)
     if not head:
         return "empty"
-    if starts_as_own_output(head):
+    if kind_of_start(head):
         return OWN_OUTPUT
     if _is_tar(head):
         if extension in _FORMATS:
             raise InputError(f"{file.path} is {_TAR}")
         return _TAR
+    for mark, reason in _OTHER_FORMATS.items():
+        if re.match(mark, head) if isinstance(mark, bytes) else mark == extension:
+            return reason
     if table := _table_format(head, declared):
         if file.compression:
             raise InputError(f"{file.path} is a compressed {table} file: decompress it first")
@@ -117,12 +133,17 @@ def _probe_content(stream: Stream, file: CorpusFile) -> CorpusFile | str:
     encoding, bom_size = bom_of(head) or (reading.encoding or "utf-8", 0)
     is_text = extension in _FORMATS or bom_size or _WARC.match(head)
     if not is_text and _is_binary(head, encoding):
-        return "a zip archive: unpack it first" if extension == "zip" else "binary"
+        return "binary"
     file = replace(file, encoding=encoding.removesuffix("-sig"), bom_size=bom_size)
     stream = as_utf8(stream, file)
     head = stream.peek()
     if not reading.input_format and _WARC.match(head):
         return probe_wet(stream, replace(file, format="wet"))
+    if not reading.input_format and _WIKI_MARKUP.match(head):
+        raise InputError(
+            f"{file.path} is a Wikipedia dump, or an extract of one, whose markup is not text.\n"
+            "Extract it with `wikiextractor --json`, or keep the markup with --input-format text"
+        )
     file = replace(file, format=_text_format(declared, extension, head))
     _check_encoding(file, head)
     if "json" in (declared, file.format) and _may_be_one_object(head):
@@ -144,7 +165,9 @@ def _table_format(head: bytes, declared: str | None) -> str | None:
         return "parquet"
     if head.startswith(b"ARROW1\0\0"):
         return "arrow"
-    return declared if declared in ("parquet", "arrow") else None
+    if head.startswith(b"ORC") and b"\0" in head:
+        return "orc"
+    return declared if declared in ("parquet", "orc", "arrow") else None
 
 
 def _is_binary(head: bytes, encoding: str) -> bool:

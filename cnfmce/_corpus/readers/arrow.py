@@ -1,33 +1,28 @@
 """Arrow IPC files and streams."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.model import BATCH_BYTES, CorpusFile, Split
-from cnfmce._corpus.readers.tables import batches_of, columns_to_read, text_columns
+from cnfmce._corpus.model import CorpusFile, Split
+from cnfmce._corpus.readers.tables import columns_to_read, read_tables, with_columns
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.streams import Stream
 
 
 def probe_arrow(stream: Stream, file: CorpusFile) -> CorpusFile:
     schema, _ = _open(stream)
-    return replace(file, text_fields=text_columns(file.path, schema, file.reading.text_column))
+    return with_columns(file, schema)
 
 
 def read_arrow(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    row, file = 0, split.file
-    _, batches = _open(stream)
-    for whole in batches:
-        batch = whole.select(columns_to_read(file, whole.schema))
-        batch.validate()
-        size = max(1, BATCH_BYTES * len(batch) // max(batch.nbytes, 1))
-        for start in range(0, len(batch), size):
-            yield from batches_of(batch.slice(start, size), file, stats, row + start)
-        row += len(batch)
+    schema, batches = _open(stream)
+    columns = columns_to_read(split.file, schema)
+    return read_tables(
+        (batch.select(columns) for batch in batches), split.file, stats, split.file.path
+    )
 
 
 def _open(stream: Stream) -> tuple[Any, Iterator[Any]]:

@@ -11,10 +11,11 @@ from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.fields import BETWEEN_TEXTS, Field, choose_fields, named_field, usual_field
-from cnfmce._corpus.groups import group_column_among, group_of, in_groups
-from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, in_batches, too_large
+from cnfmce._corpus.fields import Field, choose_fields, named_field, usual_field
+from cnfmce._corpus.groups import batches_of
+from cnfmce._corpus.model import MAX_DOCUMENT_BYTES, CorpusFile, Split, too_large
 from cnfmce._corpus.readers.quotes import NO_QUOTING_HINT, QuoteWatch
+from cnfmce._corpus.readers.records import BETWEEN_TEXTS
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
 
@@ -67,9 +68,8 @@ def _with_header(
     for (name,) in paths:
         if names.count(name) > 1:
             raise InputError(f"{file.path} has two fields named {name!r}")
-    return replace(
-        file, is_spaced=is_spaced, header_row=number, fields=tuple(names), text_fields=paths
-    )
+    file = replace(file, is_spaced=is_spaced, header_row=number, fields=tuple(names))
+    return file.with_text_in(fields, paths)
 
 
 def _first_rows(head: str, file: CorpusFile) -> list[list[str]]:
@@ -97,12 +97,7 @@ def _width(row: list[str]) -> int:
 
 def read_delimited(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     file = split.file
-    rows = _rows_and_texts(stream, file, stats) if file.fields else []
-    if not (file.group_column and file.fields):
-        return in_batches(text for _, text in rows)
-    name = group_column_among(file.fields, file)
-    column = file.fields.index(name)
-    return in_groups((group_of({name: row[column]}, file), text) for row, text in rows)
+    return batches_of(_rows_and_texts(stream, file, stats) if file.fields else [], file)
 
 
 def _rows_and_texts(

@@ -8,9 +8,10 @@ from operator import getitem
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import Field, FieldPath, Fields, choose_fields, holds_turns
+from cnfmce._corpus.groups import batches_of
 from cnfmce._corpus.model import CorpusFile, Split
 from cnfmce._corpus.readers.json_parser import JsonParser
-from cnfmce._corpus.readers.json_records import Records, batches_of, note_fields, probe_records
+from cnfmce._corpus.readers.json_records import Records, note_fields, probe_records, texts_of
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
@@ -52,7 +53,7 @@ def _first_list(fields: Fields, path: FieldPath) -> FieldPath:
 
 
 def read_json(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
-    return batches_of(_records(stream, split.file, stats), split.file, stats)
+    return batches_of(texts_of(_records(stream, split.file, stats), split.file, stats), split.file)
 
 
 def _records(stream: Stream, file: CorpusFile, stats: ReadStatistics) -> Records:

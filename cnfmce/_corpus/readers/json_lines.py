@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.chunks import LINE_END, Chunk, Position, read_chunks
+from cnfmce._corpus.fields import REPLIES
+from cnfmce._corpus.groups import batches_of
 from cnfmce._corpus.model import CorpusFile, Split
-from cnfmce._corpus.readers.json_records import DECODER, batches_of, probe_records, too_deep
+from cnfmce._corpus.readers.json_long_texts import LongTexts
+from cnfmce._corpus.readers.json_records import DECODER, probe_records, texts_of, too_deep
 from cnfmce._corpus.readers.tables import is_utf8
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
@@ -25,7 +29,8 @@ _DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){%d}' % _DEEP)
 
 def probe_json_lines(stream: Stream, file: CorpusFile) -> CorpusFile:
     chunks = read_chunks(stream, Split(file, 0, 0), LINE_END, _PROBED_BYTES)
-    records = (record for chunk in chunks for _, record in _parse_lines(chunk, ReadStatistics()))
+    short = (chunk._replace(data=LongTexts(chunk.data).short) for chunk in chunks)
+    records = (record for chunk in short for _, record in _parse_lines(chunk, ReadStatistics()))
     return probe_records(records, file, file.reading.text_column)
 
 
@@ -37,9 +42,12 @@ def is_json_object(line: bytes) -> bool:
 
 def read_json_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iterator[Strings]:
     for chunk in read_chunks(stream, split, LINE_END):
-        documents = None if split.file.group_column else _parse_natively(chunk)
+        file, long_texts = split.file, LongTexts(chunk.data)
+        chunk = chunk._replace(data=long_texts.short)
+        documents = None if long_texts or file.needs_records else _parse_natively(chunk)
         if documents is None:
-            yield from batches_of(_parse_lines(chunk, stats), split.file, stats)
+            found = texts_of(_parse_lines(chunk, stats), file, stats)
+            yield from batches_of(((r, long_texts.put_back(text)) for r, text in found), file)
         else:
             yield documents
 
@@ -47,9 +55,10 @@ def read_json_lines(stream: Stream, split: Split, stats: ReadStatistics) -> Iter
 def _parse_natively(chunk: Chunk) -> Strings | None:
     """The texts, if each line is a plain record. Anything odd is left to the careful parser."""
     data, name = chunk.data, chunk.file.plain_field
-    lines = data.count(b"\n", 0, -1) + 1
-    is_object_a_line = data.startswith(b"{") and data.count(b"\n{") == lines - 1
-    if name is None or not is_object_a_line or not is_utf8(data) or _may_be_deep(data):
+    array = np.frombuffer(data, np.uint8)
+    starts = np.append(0, np.flatnonzero(array[:-1] == ord("\n")) + 1)  # of the lines
+    is_object_a_line = (array[starts] == ord("{")).all()
+    if name is None or not is_object_a_line or not is_utf8(data) or _may_be_nested(data):
         return None
     schema = pa.schema([(name, pa.large_string())])
     try:
@@ -60,13 +69,16 @@ def _parse_natively(chunk: Chunk) -> Strings | None:
         )
     except pa.ArrowInvalid:
         return None
-    column = table.column(0).combine_chunks().cast(pa.large_binary())
-    is_plain = len(column) == lines and not column.null_count and is_utf8(column)
+    column = table.column(0).chunk(0).cast(pa.large_binary())
+    is_plain = len(column) == len(starts) and not column.null_count and is_utf8(column)
     return Strings.from_arrow(column) if is_plain else None
 
 
-def _may_be_deep(data: bytes) -> bool:
-    return b"[" * _DEEP in data or bool(_DEEP_OBJECTS.search(data))
+def _may_be_nested(data: bytes) -> bool:
+    """With replies, which are text too, or more deeply than Arrow can parse."""
+    return (
+        f'"{REPLIES}"'.encode() in data or b"[" * _DEEP in data or bool(_DEEP_OBJECTS.search(data))
+    )
 
 
 def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:

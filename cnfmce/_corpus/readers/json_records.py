@@ -7,28 +7,26 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._corpus.fields import (
     Field,
     FieldPath,
-    NotTextError,
     check_holds_text,
     choose_fields,
-    document_of,
     find_field,
     is_turn,
     named_field,
     usual_field,
 )
-from cnfmce._corpus.groups import group_of, in_groups
-from cnfmce._corpus.model import CorpusFile, in_batches
+from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.readers.records import NotTextError, document_of
 from cnfmce._corpus.statistics import ReadStatistics
 
 Records: TypeAlias = Iterable[tuple[object, Any]]  # each with its place in the file
 DECODER = json.JSONDecoder(parse_int=float)  # Python refuses very long integers
 PROBED_RECORDS = 200
 _RECORDS_SEARCHED = 10_000  # for a field that was asked for, which may be a rare one
+_RECORDS_SHOWN = 20  # at most, to learn what a list holds that is empty in the first
 _DEEPEST_FIELD = 8
 _KINDS = {type(None): "null", bool: "booleans", float: "numbers", dict: "struct", str: "string"}
 _RANKS = {kind: rank for rank, kind in enumerate(_KINDS.values())}  # of a field's, the highest wins
@@ -44,7 +42,8 @@ def probe_records(
             key_sets[tuple(record)] = None
             note_fields(record, fields)
         found = [find_field(fields, name) for name in wanted or ["text"]]
-        if all(path and fields[path].kind == "string" for path in found):
+        is_all_seen = number >= _RECORDS_SHOWN or Field("null", True) not in fields.values()
+        if is_all_seen and all(path and fields[path].kind == "string" for path in found):
             break
         if number >= PROBED_RECORDS and (all(found) or not wanted):
             break
@@ -55,7 +54,7 @@ def probe_records(
         if fields[path].kind == "struct":  # a number is a bad record, which may be an odd one out
             check_holds_text(file.path, fields, path)
     usual = {key: None for keys in key_sets if any(p[0] in keys for p in paths) for key in keys}
-    return replace(file, text_fields=paths, fields=tuple(usual))
+    return replace(file, fields=tuple(usual)).with_text_in(fields, paths)
 
 
 def note_fields(
@@ -85,24 +84,18 @@ def too_deep(where: object) -> InputError:
     return InputError(f"{where}: the JSON is nested too deeply. Flatten or remove that record")
 
 
-def batches_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[Strings]:
-    if not file.group_column:
-        return in_batches(texts_of(records, file, stats))
-    return in_groups(
-        (group_of(record, file), text)
-        for where, record in records
-        for text in texts_of([(where, record)], file, stats)
-    )
-
-
-def texts_of(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[bytes]:
+def texts_of(
+    records: Records, file: CorpusFile, stats: ReadStatistics
+) -> Iterator[tuple[Any, bytes]]:
+    """Each record that is not bad, with its document."""
     plain_name = file.plain_field
     for where, record in records:
-        if isinstance(record, dict) and isinstance(text := record.get(plain_name), str):
-            yield to_bytes(text)
+        is_flat = isinstance(record, dict) and list not in map(type, record.values())
+        if is_flat and isinstance(text := record.get(plain_name), str):
+            yield record, to_bytes(text)
             continue
         try:
-            yield document_of(record, _paths_in(record, file))
+            yield record, document_of(record, _paths_in(record, file), stats.not_text)
         except NotTextError as error:
             stats.reject(where, error.reason)
         except RecursionError:

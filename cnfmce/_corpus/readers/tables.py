@@ -1,8 +1,8 @@
-"""Arrow columns as documents, for Parquet, Arrow IPC and DataFrames."""
+"""Arrow columns as documents, for Parquet, ORC, Arrow IPC and DataFrames."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -10,29 +10,32 @@ import pyarrow as pa
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import (
+    SPEAKER_OF_A_TURN,
     Field,
     FieldPath,
-    NotTextError,
     check_holds_text,
     choose_fields,
-    document_of,
+    holds_replies,
 )
-from cnfmce._corpus.groups import group_column_among, group_of, in_groups
-from cnfmce._corpus.model import CorpusFile
+from cnfmce._corpus.groups import batches_of, group_columns
+from cnfmce._corpus.model import BATCH_BYTES, CorpusFile
+from cnfmce._corpus.readers.records import NotTextError, document_of
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 
 _JSON = "extension<arrow.json>"  # `datasets` saves turns so if their keys differ
+_AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
 _SHORT_BYTES = 1 << 16  # Python checks less than this sooner than Arrow is called
 
 
-def text_columns(where: object, schema: Any, wanted: Sequence[str] | None) -> tuple[FieldPath, ...]:
+def with_columns(file: CorpusFile, schema: Any) -> CorpusFile:
+    """The file, with what the schema of its table shows."""
     fields = dict(_fields_of(schema, ()))
-    paths = choose_fields(where, fields, wanted)
+    paths = choose_fields(file.path, fields, file.reading.text_column)
     for path in paths:
-        check_holds_text(where, fields, path)
+        check_holds_text(file.path, fields, path)
         if schema.names.count(path[0]) > 1:
-            raise InputError(f"{where} has two fields named {path[0]!r}")
-    return paths
+            raise InputError(f"{file.path} has two fields named {path[0]!r}")
+    return replace(file, fields=tuple(schema.names)).with_text_in(fields, paths)
 
 
 def _fields_of(columns: Iterable[Any], parent: FieldPath) -> Iterator[tuple[FieldPath, Field]]:
@@ -56,53 +59,60 @@ def _is_list(kind: Any) -> bool:
     return pa.types.is_nested(kind) and hasattr(kind, "value_type") and not pa.types.is_map(kind)
 
 
-def names_of(paths: Sequence[FieldPath]) -> list[str]:
-    """The columns in which the paths start."""
-    return list(dict.fromkeys(path[0] for path in paths))
-
-
 def columns_to_read(file: CorpusFile, schema: Any) -> list[str]:
-    group = [(group_column_among(schema.names, file),)] if file.group_column else []
-    return names_of([*file.text_fields, *group])
+    fields, names = dict(_fields_of(schema, ())), [path[0] for path in file.text_fields]
+    if replies := [name for name in schema.names if holds_replies(fields, (name,))]:
+        names += [*replies, *(name for name in schema.names if name in SPEAKER_OF_A_TURN)]
+    return list(dict.fromkeys(names + group_columns(file)))
 
 
-def batches_of(
-    batch: Any, file: CorpusFile, stats: ReadStatistics, first_row: int
-) -> Iterable[Strings]:
-    """The documents of a record batch: all together, or in their groups."""
-    if not file.group_column:
-        return [documents_of(batch, file.text_fields, stats, file.path, first_row)]
-    values = batch.select([group_column_among(batch.schema.names, file)]).to_pylist()
-    start, named = 0, []
-    for name, run in groupby(group_of(value, file) for value in values):
-        rows = batch.slice(start, len(list(run)))
-        documents = documents_of(rows, file.text_fields, stats, file.path, first_row + start)
-        named += [(name, document) for document in documents]
-        start += len(rows)
-    return in_groups(named)
+def read_tables(
+    batches: Iterable[Any], file: CorpusFile, stats: ReadStatistics, where: object, row: int = 0
+) -> Iterator[Strings]:
+    """The documents of record batches that hold `columns_to_read`. The first is at that row."""
+    for whole in batches:
+        _check_layout(whole)
+        size = max(1, BATCH_BYTES * len(whole) // max(whole.nbytes, 1))
+        for batch in (whole.slice(start, size) for start in range(0, len(whole), size)):
+            kind = batch.schema.types[0]
+            is_plain = (
+                batch.num_columns == 1 and not pa.types.is_nested(kind) and str(kind) != _JSON
+            )
+            if is_plain and file.group_column is None:
+                yield valid_strings(batch.column(0), stats, where, row)
+            else:
+                yield from batches_of(_documents(batch, file, stats, where, row), file)
+            row += len(batch)
 
 
-def documents_of(
-    batch: Any, paths: Sequence[FieldPath], stats: ReadStatistics, where: object, first_row: int
-) -> Strings:
-    """A document for each row of a record batch."""
-    column = batch[paths[0][0]]
-    batch = batch.select(names_of(paths))
-    has_json = any(_JSON in str(kind) for kind in batch.schema.types)
-    if len(paths) == 1 and not pa.types.is_nested(column.type) and not has_json:
-        return valid_strings(column, stats, where, first_row)
-    documents, row_type = [], pa.struct(batch.schema)
+def _check_layout(batch: Any) -> None:
+    """Arrow trusts a file's offsets, and crashes on wrong ones. Invalid text is a bad record."""
+    for column in batch.columns:
+        try:
+            column.view(_AS_BYTES.get(column.type, column.type)).validate(full=True)
+        except pa.ArrowInvalid as error:
+            if "UTF8" not in str(error):
+                raise
+
+
+def _documents(
+    batch: Any, file: CorpusFile, stats: ReadStatistics, where: object, first_row: int
+) -> Iterator[tuple[Any, bytes]]:
+    has_json, row_type = (
+        any(_JSON in str(kind) for kind in batch.schema.types),
+        pa.struct(batch.schema),
+    )
     for row, record in enumerate(_records(batch), first_row + 1):
         try:
             if record is None:
                 raise NotTextError(INVALID_UTF8)
-            document = document_of(_parsed(record, row_type) if has_json else record, paths)
+            record = _parsed(record, row_type) if has_json else record
+            document = document_of(record, file.text_fields, stats.not_text)
             if not is_utf8(document):  # from a column of bytes
                 raise NotTextError(INVALID_UTF8)
-            documents.append(document)
+            yield record, document
         except NotTextError as error:
             stats.reject(f"{where}, row {row}", error.reason)
-    return Strings.of(documents)
 
 
 def _records(batch: Any) -> list[Any]:

@@ -14,7 +14,6 @@ from pyspark.sql.pandas.functions import pandas_udf
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Source
-from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import text_field
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.readers.tables import valid_strings
@@ -69,10 +68,8 @@ def encode_column(tokenizer: Tokenizer, column: Column | str) -> Column:
     column = functions.col(column) if isinstance(column, str) else column
 
     def encode(texts: pd.Series) -> pd.Series:
-        documents = Strings.of([bytes(text or b"") for text in texts])
-        ids, offsets = shared.value._encoder.encode_documents(documents)
-        arrays = np.split(ids.take_array().astype(np.int32), offsets[1:-1])
-        rows = [None if text is None else array for text, array in zip(texts, arrays, strict=False)]
+        ids_of = shared.value.encode_to_numpy
+        rows = [None if text is None else ids_of(text).astype(np.int32) for text in texts]
         return pd.Series(rows, dtype=object)
 
     encoded: Column = pandas_udf(encode, "array<int>")(column.cast("binary"))  # type: ignore[call-overload]

@@ -10,14 +10,14 @@ from cnfmce._evaluation.measuring import Measurement
 from cnfmce._evaluation.metrics import NO_GROUP, Evaluation, Text
 from cnfmce._evaluation.report.charts import COLOURS, Points, bar_chart, line_chart
 from cnfmce._evaluation.report.page import render
-from cnfmce._evaluation.rivals.baselines import Baseline
+from cnfmce._evaluation.rivals.contenders import Contender
 
 _LONGEST_CHARTED = 32
 _RANKS_CHARTED = 120
 
 
 def html_report(evaluation: Evaluation) -> str:
-    baselines, texts = evaluation.baselines, evaluation.texts
+    contenders, texts = evaluation.contenders, evaluation.texts
     short = [text.name.rstrip("/").rpartition("/")[2] for text in texts]
     names = short if len(set(short)) == len(texts) else [text.name for text in texts]
     groups = {
@@ -26,38 +26,38 @@ def html_report(evaluation: Evaluation) -> str:
         for group in text.group_names
     }
     compression = {
-        name: [group.bytes / max(_own_uses(group, baseline).sum(), 1) for baseline in baselines]
+        name: [group.bytes / max(_own_uses(group, contender).sum(), 1) for contender in contenders]
         for name, group in groups.items()
     }
     return render(
         "cnfmce._evaluation.report",
-        names=[baseline.name for baseline in baselines],
+        names=[contender.name for contender in contenders],
         colours=COLOURS,
         compression=bar_chart(compression),
         sections=[_section(evaluation, text) for text in texts],
     )
 
 
-def _own_uses(measured: Measurement, baseline: Baseline) -> Integers:
-    return measured.scores[baseline.name, baseline.encoders[0]].uses
+def _own_uses(measured: Measurement, contender: Contender) -> Integers:
+    return measured.scores[contender.name, contender.encoders[0]].uses
 
 
 def _section(evaluation: Evaluation, text: Text) -> dict[str, Any]:
-    baselines = evaluation.baselines
-    lengths = [_lengths(baseline, _own_uses(text.total, baseline)) for baseline in baselines]
-    ranks = [_ranks(_own_uses(text.total, baseline)) for baseline in baselines]
+    contenders = evaluation.contenders
+    lengths = [_lengths(contender, _own_uses(text.total, contender)) for contender in contenders]
+    ranks = [_ranks(_own_uses(text.total, contender)) for contender in contenders]
     bytes_label = f"bytes (the last is {_LONGEST_CHARTED} or more)"
     return {
         "title": text.title,
         "tables": evaluation.tables_of(text),
         "lengths": line_chart(bytes_label, "% of tokens", lengths),
         "ranks": line_chart("rank", "uses", ranks, "log"),
-        "passages": [_passage(baseline, text.passage) for baseline in baselines],
+        "passages": [_passage(contender, text.passage) for contender in contenders],
     }
 
 
-def _lengths(baseline: Baseline, uses: Integers) -> Points:
-    lengths = np.minimum(baseline.tokens.lengths, _LONGEST_CHARTED)
+def _lengths(contender: Contender, uses: Integers) -> Points:
+    lengths = np.minimum(contender.tokens.lengths, _LONGEST_CHARTED)
     shares = 100 * np.bincount(lengths, uses, _LONGEST_CHARTED + 1) / max(uses.sum(), 1)
     return list(enumerate(shares.tolist()))[1:]
 
@@ -70,8 +70,8 @@ def _ranks(uses: Integers) -> Points:
     return [(rank, falling[rank - 1]) for rank in ranks.tolist()]
 
 
-def _passage(baseline: Baseline, passage: str) -> list[tuple[int, list[str]]]:
+def _passage(contender: Contender, passage: str) -> list[tuple[int, list[str]]]:
     """Each id with its lines. A character that is split among tokens goes to the last of them."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    ids = baseline.encode(passage.encode())
-    return [(id, decoder.decode(baseline.tokens[id]).split("\n")) for id in ids]
+    ids = contender.encode(passage.encode())
+    return [(id, decoder.decode(contender.tokens[id]).split("\n")) for id in ids]

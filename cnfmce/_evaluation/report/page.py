@@ -1,23 +1,14 @@
 """What the HTML reports share: each is one file with no script, which loads nothing."""
 
-import os
-from collections.abc import Iterable
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import LocalPath, StoragePath, as_path
-from cnfmce._base.settings import Source
+from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.outputs.names import Output
+from cnfmce._base.outputs.publishing import check_file, writing_file
 from cnfmce._base.text import printable
-
-# Every report since the first release starts so.
-_START_OF_REPORT = (
-    b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-    b'<meta http-equiv="Content-Security-Policy" '
-    b"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-    b'<meta name="viewport" content="width=device-width, initial-scale=1">\n<title>'
-)
 
 
 def render(package: str, **values: Any) -> str:
@@ -33,29 +24,17 @@ def render(package: str, **values: Any) -> str:
     return environment.get_template("report.html").render(values)
 
 
-def report_file(
-    name: str | None, inputs: Iterable[str], sources: Iterable[Source]
-) -> StoragePath | None:
-    """Where a report goes. It may replace an earlier report or an empty file, and nothing else."""
+def report_file(name: str | None) -> StoragePath | None:
+    """Where a report goes. It may replace an earlier report, and nothing else."""
     if name is None:
         return None
-    file = as_path(name)
-    cure = "--html takes the name of the report to write, such as report.html"
-    paths = [*inputs, *(path for source in sources for path in source.paths)]
-    if any(file.real() == as_path(path).real() for path in paths):
-        raise InputError(f"{name} is an input, which a report never replaces: {cure}")
-    if file.exists() and not _may_replace(file):
-        raise InputError(f"{name} exists and is not a cnfmce report, so it is kept: {cure}")
-    if isinstance(file, LocalPath):
-        file.parent.names_in_output()  # refuses a folder that cannot be written to
-    return file
+    try:
+        check_file(as_path(name), Output.REPORT)
+    except InputError as error:
+        raise InputError(f"--html takes the name of the report to write. {error}") from None
+    return as_path(name)
 
 
-def _may_replace(file: StoragePath) -> bool:
-    entry = file.entry()
-    is_device = isinstance(file, LocalPath) and not os.path.isfile(file.location)
-    if entry is None or entry.is_folder or is_device:
-        return False
-    with file.open() as opened:
-        start = opened.read(len(_START_OF_REPORT))
-    return start == _START_OF_REPORT or (not start and file.name.lower().endswith(".html"))
+def write_report(file: StoragePath, html: str) -> None:
+    with writing_file(file, Output.REPORT) as stream:
+        stream.write(html.encode())

@@ -7,7 +7,7 @@ from cnfmce._base.text import bracketed
 from cnfmce._corpus.model import Batch
 from cnfmce._evaluation.measuring import agreed_bytes, mce_cut
 from cnfmce._evaluation.review.inspection import ENCODING_RULES
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._evaluation.rivals.contenders import Contender
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
 
@@ -50,7 +50,7 @@ def _ids(vocabulary: Vocabulary) -> dict[_Token, int]:
     return ids
 
 
-def compare_on_text(old: Tokenizer, new: Tokenizer, batches: Iterable[Batch]) -> dict[str, Any]:
+def compare_on_text(old: Contender, new: Contender, batches: Iterable[Batch]) -> dict[str, Any]:
     size = before = after = agreed = 0
     for batch in batches:
         old_cut, new_cut = mce_cut(old, batch.documents), mce_cut(new, batch.documents)

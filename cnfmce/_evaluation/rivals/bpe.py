@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cnfmce._base.errors import require
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.native import openai_pattern
+from cnfmce._evaluation.rivals.patterns import O200K
 from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def train_bpe(like: Vocabulary, batches: Iterable[Strings]) -> bytes:
     It has the size of `like`, as many ids that text never gets, and single digits if that has.
     """
     library = require("tokenizers", "rivals", "--against bpe")
-    pattern = str(openai_pattern("o200k_base.tiktoken", b""))
+    pattern = O200K
     if like.max_digits == 1:
         pattern = pattern.replace(_THREE_DIGITS, _ONE_DIGIT)
     stages = library.pre_tokenizers

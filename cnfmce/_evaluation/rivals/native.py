@@ -1,15 +1,11 @@
 """Other tokenizers under their own encoders."""
 
 import base64
-import hashlib
 from abc import ABC, abstractmethod
 from functools import cached_property
-from types import FunctionType
 from typing import Any
 
 from cnfmce._base.errors import InputError, require
-
-_OPENAI = ("o200k_base", "cl100k_base", "p50k_base", "r50k_base")
 
 
 class Native(ABC):
@@ -113,17 +109,3 @@ NATIVE_BY_FORMAT: dict[str, type[Native]] = {
     "json": HuggingFace,
     "model": SentencePiece,
 }
-
-
-def openai_pattern(file_name: str, data: bytes) -> str | None:
-    """tiktoken's own pattern for one of OpenAI's files, known by its hash or its name."""
-    require("tiktoken", "rivals", "running a rival under its own encoder")
-    public = require("tiktoken_ext.openai_public", "rivals", "finding a split pattern")
-    digest = hashlib.sha256(data).hexdigest()
-    for name in _OPENAI:
-        # The function that describes an encoding also downloads it. This copy only notes the hash.
-        names = vars(public) | {"load_tiktoken_bpe": lambda _, expected_hash: expected_hash}
-        described = FunctionType(getattr(public, name).__code__, names)()
-        if described["mergeable_ranks"] == digest or file_name == f"{name}.tiktoken":
-            return str(described["pat_str"])
-    return None

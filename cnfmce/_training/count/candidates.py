@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.limits import usable_cores
-from cnfmce._base.strings import Integers, Strings, as_mask
+from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import MAX_CANDIDATE_BYTES, rank_order
+from cnfmce._training.candidate_rules import is_forbidden
 from cnfmce._training.ranking import highest
 
 MIN_COUNT = 2
@@ -81,9 +81,5 @@ class Candidates:
 
     def without(self, patterns: Sequence[str]) -> Candidates:
         """Those in which none of the RE2 patterns is found."""
-        if not len(self):
-            return self
-        keys, found = self.keys.to_arrow(), np.zeros(len(self), bool)
-        for pattern in patterns:
-            found |= as_mask(pc.match_substring_regex(keys, pattern))
+        found = is_forbidden(self.keys, patterns)
         return self.take(~found) if found.any() else self

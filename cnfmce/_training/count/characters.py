@@ -87,7 +87,9 @@ def _learnable(spec: VocabularySpec, characters: list[str]) -> list[bytes]:
     """Without those that are tokens already, are banned, or are a special token's text."""
     present = {*spec.base.tokens.take(spec.base.encodable), *spec.forced}
     tokens = Strings.of([character.encode() for character in characters if not character.isascii()])
-    is_barred = is_forbidden(tokens, forbidden_patterns(spec)) | is_banned(tokens, spec.recipe.ban)
+    is_barred = is_forbidden(tokens, forbidden_patterns(spec.recipe, spec.base)) | is_banned(
+        tokens, spec.recipe.ban
+    )
     return [token for token in tokens.take(~is_barred) if token not in present]
 
 

@@ -49,7 +49,7 @@ def count_candidates(
         max_digits=spec.base.max_digits,
         unicode_version=spec.base.unicode_version,
         cross_lines=spec.recipe.cross_lines,
-        forbidden=forbidden_patterns(spec),
+        forbidden=forbidden_patterns(spec.recipe, spec.base),
         budget=resources.task_memory_mb << 20,
     )
     return count_rounds(corpus, settings, bucket_ends(spec, resources), checkpoints)

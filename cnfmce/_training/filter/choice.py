@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers
 from cnfmce._training.filter.pruner import Pruner
-from cnfmce._training.filter.small_alphabets import mend
+from cnfmce._training.filter.small_alphabets import reselect_for_small_alphabet
 from cnfmce._training.ranking import highest
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.spec import VocabularySpec, exactly
@@ -74,7 +74,9 @@ def by_savings(
         pruner.shrink(pruner.alive[raw.is_phrase[pruner.alive]], room)
     pruner.shrink(pruner.alive, spec.room)
     weights = pruner.weights()
-    if (better := mend(raw, usage, raw.mask_of(pruner.alive), weights, shared_pools)) is not None:
+    members = raw.mask_of(pruner.alive)
+    better = reselect_for_small_alphabet(raw, usage, members, weights, shared_pools)
+    if better is not None:
         pruner = Pruner(raw, usage.shared_weights)
         pruner.drop(np.flatnonzero(~better))
         weights = pruner.weights()

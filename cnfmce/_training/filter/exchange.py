@@ -18,12 +18,12 @@ Mask: TypeAlias = NDArray[np.bool_]  # by raw id
 _DRAWN_FROM = 1.5  # times as many as are needed, so that two substitutes seldom go together
 
 
-class Pace(NamedTuple):
+class ExchangeSchedule(NamedTuple):
     added_percent: int  # of the members
     drop_steps: int  # the losses are found afresh before each
 
 
-class Text(Protocol):
+class TokenScorer(Protocol):
     """Each method takes a vocabulary, and gives a number of tokens saved for each raw id."""
 
     def gains(self, members: Mask) -> Integers:
@@ -39,26 +39,30 @@ def make_appraiser(tables: Tables, offsets: Integers, rules: EncodingRules) -> A
 
 
 def exchange(
-    members: Mask, pools: Sequence[Integers], text: Text, pace: Pace, round_number: int
+    members: Mask,
+    pools: Sequence[Integers],
+    scorer: TokenScorer,
+    schedule: ExchangeSchedule,
+    round_number: int,
 ) -> Mask:
     """Add the tokens that would save the most, and then drop as many that save the least.
 
     Only the tokens in the pools come and go, and each pool keeps its number of members.
     """
     members, surpluses = members.copy(), []
-    steps = pace.drop_steps
+    steps = schedule.drop_steps
     seed = round_number * (1 + steps)
-    worths = text.gains(members)
+    worths = scorer.gains(members)
     for pool in pools:
         offers = pool[~members[pool] & (worths[pool] > 0)]
-        wanted = ceil(np.count_nonzero(members[pool]) * pace.added_percent / 100)
+        wanted = ceil(np.count_nonzero(members[pool]) * schedule.added_percent / 100)
         added = offers[_draw(worths[offers], wanted, seed)]
         members[added] = True
         surpluses.append(len(added))
     if not any(surpluses):
         return members
     for step in range(steps):
-        worths = text.losses(members)
+        worths = scorer.losses(members)
         for pool, surplus in zip(pools, surpluses, strict=True):
             present = pool[members[pool]][::-1]  # so that a tie drops the rarer candidate
             count = surplus * (step + 1) // steps - surplus * step // steps

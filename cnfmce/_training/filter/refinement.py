@@ -14,7 +14,7 @@ from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.cutting import NO_SEPARATOR, Parts, TokenFinder
 from cnfmce._mce.encoder import EncodingRules, Tables
 from cnfmce._training.filter.choice import Choice
-from cnfmce._training.filter.exchange import Mask, Pace, exchange, make_appraiser
+from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_appraiser
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
@@ -24,7 +24,7 @@ from cnfmce._training.usage import Usage, sum_usage
 log = logging.getLogger(__name__)
 
 ROUNDS = 6
-_PACE = Pace(added_percent=10, drop_steps=4)
+_SCHEDULE = ExchangeSchedule(added_percent=10, drop_steps=4)
 
 
 def refine_choice(
@@ -46,7 +46,7 @@ def refine_choice(
     text = _CorpusText(corpus, raw, usage)
     for number in range(done, ROUNDS):
         text.title = f"refining, round {number + 1} of {ROUNDS}"
-        members = exchange(members, choice.pools, text, _PACE, number)
+        members = exchange(members, choice.pools, text, _SCHEDULE, number)
         checkpoints.save("refinement", corpus, [members], [number + 1, time.monotonic() - started])
 
     figures = np.zeros((3, len(members)), np.int64)
@@ -75,7 +75,8 @@ class _CorpusText:
     def losses(self, members: Mask) -> Integers:
         """Matching only the members is about three times as fast."""
         losses = np.zeros(len(members), np.int64)
-        losses[members] = self._worths(self._share(self._raw.only(members)), members[members])
+        all_of_them = np.ones(np.count_nonzero(members), bool)
+        losses[members] = self._worths(self._share(self._raw.only(members)), all_of_them)
         return losses
 
     def _share(self, raw: RawVocabulary) -> Callable[[], Tables]:

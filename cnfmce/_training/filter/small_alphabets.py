@@ -1,4 +1,4 @@
-"""Mending the choice of `savings` on text of few characters, such as DNA or hex.
+"""Choosing again after `savings` on text of few characters, such as DNA or hex.
 
 `savings` spells each raw token alone, which assumes that the final tokens will start and end where
 the raw ones did. In words they do. In DNA a raw token's ends mean nothing, so it undervalues the
@@ -13,7 +13,7 @@ import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._kernels import Appraiser
-from cnfmce._training.filter.exchange import Mask, Pace, exchange, make_appraiser
+from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_appraiser
 from cnfmce._training.ranking import highest, random_numbers
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.usage import Usage
@@ -26,7 +26,8 @@ _SUSPECT_PERCENT = 104
 _WORTHWHILE_GAIN = 0.015
 _GAIN_TO_GO_ON = 0.002  # in one stretch of rounds
 _ROUNDS_IN_A_STRETCH = 6
-_PACE = Pace(added_percent=6, drop_steps=2)
+_SCHEDULE = ExchangeSchedule(added_percent=6, drop_steps=2)
+_SHARES_FOR_COMMONEST = (0.25, 1.0)  # of the room, in two other choices to start from
 _PROBE_TOKENS = 20_000
 _TOKENS_IN_A_DOCUMENT = 50
 _TOKENS_FOR_A_MEMBER = 100
@@ -63,7 +64,7 @@ class SimulatedText:
     losses = gains  # the kernel finds both at once
 
 
-def mend(
+def reselect_for_small_alphabet(
     raw: RawVocabulary, usage: Usage, members: Mask, weights: Integers, pools: Sequence[Integers]
 ) -> Mask | None:
     """A better choice from the pools than `members`, if the text is of that kind."""
@@ -77,7 +78,10 @@ def mend(
         return None
 
     log.info("the text seems to have a small alphabet: choosing again by exact worth")
-    starts = [members, *(_with_commonest(members, weights, pools, part) for part in (4, 1))]
+    starts = [
+        members,
+        *(_with_commonest(members, weights, pools, share) for share in _SHARES_FOR_COMMONEST),
+    ]
     tokens = _TOKENS_FOR_A_MEMBER * sum(np.count_nonzero(members[pool]) for pool in pools)
     tokens = min(max(int(tokens), _FEWEST_TOKENS), _MOST_TOKENS)
     text = SimulatedText(raw, own, appraiser, tokens)
@@ -86,13 +90,15 @@ def mend(
     return best if needed > (1 + _WORTHWHILE_GAIN) * probe.tokens_needed(best) else None
 
 
-def _with_commonest(members: Mask, weights: Integers, pools: Sequence[Integers], part: int) -> Mask:
-    """With 1/`part` of the room given to the commonest candidates, and the rest to members."""
+def _with_commonest(
+    members: Mask, weights: Integers, pools: Sequence[Integers], share: float
+) -> Mask:
+    """With a share of the room given to the commonest candidates, and the rest to members."""
     mixed = members.copy()
     for pool in pools:
         room = int(np.count_nonzero(members[pool]))
         priority = np.where(members[pool], weights[pool], -1)
-        priority[: room // part] = np.iinfo(np.int64).max  # a pool is in order of rank
+        priority[: int(room * share)] = np.iinfo(np.int64).max  # a pool is in order of rank
         mixed[pool] = highest(priority, room)
     return mixed
 
@@ -105,7 +111,7 @@ def _improve(
         members = best
         first = stretch * _ROUNDS_IN_A_STRETCH
         for number in range(first, first + _ROUNDS_IN_A_STRETCH):
-            members = exchange(members, pools, text, _PACE, number)
+            members = exchange(members, pools, text, _SCHEDULE, number)
         gain = probe.tokens_needed(best) / probe.tokens_needed(members) - 1
         if gain > 0:
             best = members

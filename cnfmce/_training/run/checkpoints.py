@@ -2,56 +2,59 @@
 
 import io
 import json
-import zipfile
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cnfmce._base.files import StoragePath
+from cnfmce._base.outputs.claims import Claim, remove_output
+from cnfmce._base.outputs.names import Output
+from cnfmce._base.outputs.seals import seal, unseal
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
 _STAGES = ("characters", "counts", "usage", "occurrences", "refinement")
+_FILES = {stage: f"{stage}.npz" for stage in _STAGES}
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """One file for each stage, which appears whole. It is used only under the same `key`."""
+    """One file for each stage, used only under the same `key`. By default, none is kept."""
 
-    folder: StoragePath | None = None
+    claim: Claim | None = None
     key: str = ""
 
+    @classmethod
+    def in_folder(cls, folder: StoragePath, key: str) -> "Checkpoints":
+        return cls(Claim.take(folder, Output.CHECKPOINTS, [*_FILES.values()], overwrite=True), key)
+
     def save(self, stage: str, corpus: Corpus, arrays: Tables, report: Any) -> None:
-        if self.folder is None:
+        if self.claim is None:
             return
         statistics = [stats.to_json() for stats in corpus.source_stats]
-        note = json.dumps({"key": self.key, "report": report, "statistics": statistics})
-        with (self.folder / f"{stage}.npz").create() as file:
-            np.savez(file, *arrays, note=np.frombuffer(note.encode(), np.uint8))
+        note, data = json.dumps({"report": report, "statistics": statistics}), io.BytesIO()
+        np.savez(data, *arrays, note=np.frombuffer(note.encode(), np.uint8))
+        self.claim.write(_FILES[stage], seal(Output.CHECKPOINTS, self.key, data.getvalue()))
 
     def load(self, stage: str, corpus: Corpus) -> tuple[Tables, Any] | None:
         """The arrays and the report. The corpus gets back the statistics that it had then."""
-        if self.folder is None or not (self.folder / f"{stage}.npz").exists():
+        if self.claim is None:
             return None
-        try:
-            saved = np.load(io.BytesIO((self.folder / f"{stage}.npz").read()))
-            note = json.loads(saved["note"].tobytes())
-            if note["key"] != self.key:
-                return None
-            arrays = [saved[f"arr_{number}"] for number in range(len(saved) - 1)]
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
-            return None  # a damaged stage is done again
+        data = unseal(Output.CHECKPOINTS, self.key, self.claim.folder / _FILES[stage])
+        if data is None:
+            return None
+        saved = np.load(io.BytesIO(data))
+        note = json.loads(saved["note"].tobytes())
         corpus.source_stats = [ReadStatistics.from_json(values) for values in note["statistics"]]
-        return arrays, note["report"]
+        return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note["report"]
 
+    def confirm(self) -> None:
+        """Raise if a later run into the same output has started."""
+        if self.claim:
+            self.claim.confirm()
 
-def clear_checkpoints(folder: StoragePath) -> None:
-    """Remove them, and the folder too unless someone else has put something there."""
-    ours = tuple(f"{dot}{stage}.npz" for stage in _STAGES for dot in ("", "."))
-    for child in folder.children():
-        if child.path.name.startswith(ours):
-            child.path.remove()
-    if not folder.children():
-        folder.remove()
+    def clear(self) -> None:
+        if self.claim and self.claim.is_held():
+            remove_output(self.claim.folder)

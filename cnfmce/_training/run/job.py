@@ -1,23 +1,23 @@
 """A training run: it checks its output, opens its corpus, trains and saves."""
 
 import hashlib
-import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
+from cnfmce._base.outputs.names import ROUNDS_FOLDER
 from cnfmce._base.settings import Resources, Settings, Source
 from cnfmce._base.version import __version__
 from cnfmce._corpus.in_memory import batches_of_texts
 from cnfmce._corpus.plan import Plan, prepare_corpus
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines import open_engine, session_of
+from cnfmce._engines import open_engine
 from cnfmce._engines.protocol import Corpus, Engine
 from cnfmce._training.count.rounds import bucket_ends
-from cnfmce._training.run.checkpoints import Checkpoints, clear_checkpoints
+from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.run.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
 from cnfmce._training.train import train_vocabulary
@@ -27,51 +27,76 @@ from cnfmce._vocabulary.model import Vocabulary
 Trained: TypeAlias = tuple[Vocabulary, Provenance]
 
 
-def train_on_inputs(
-    inputs: Any, settings: Settings, session: Any, output: StoragePath | None, overwrite: bool
-) -> Trained:
-    """`inputs` are paths, or a DataFrame."""
+@dataclass(frozen=True)
+class Training:
+    """Each method trains on one kind of corpus, and saves the result if there is an output."""
 
-    def train(engine: Engine, spec: VocabularySpec, rounds: StoragePath | None) -> Trained:
-        if session_of(inputs) is None:
-            plan = prepare_corpus(settings.sources_with(inputs), cut=True)
-            return train_on_files(engine, plan, spec, settings.resources, rounds)
-        source = _only_source("DataFrame", settings)
-        return _timed(partial(engine.read_dataframe, inputs, source), spec, settings.resources)
+    engine: Engine
+    spec: VocabularySpec
+    settings: Settings
+    output: StoragePath | None
+    overwrite: bool
 
-    if settings.resources.spark and session is None:
-        session = session_of(inputs)
-    return _run(train, settings, session, output, overwrite)
+    def on_files(self, inputs: Any) -> Trained:
+        plan = prepare_corpus(self.settings.sources_with(inputs), cut=True)
+        resources, checkpoints = self.settings.resources, Checkpoints()
+        if output := self.output:
+            # Inside a folder that exists, which may be a mount or a bucket; else beside it.
+            beside = output.parent / f".{output.name}{ROUNDS_FOLDER}"
+            folder = output / ROUNDS_FOLDER if output.exists() else beside
+            checkpoints = checkpoints_for(folder, plan, self.spec, resources)
+        trained = train_on_files(self.engine, plan, self.spec, resources, checkpoints)
+        checkpoints.confirm()
+        self._save(trained)
+        checkpoints.clear()
+        return trained
 
+    def on_dataframe(self, frame: Any) -> Trained:
+        return self._on(self.engine.read_dataframe(frame, self._only_source("DataFrame")))
 
-def train_on_texts(
-    texts: Iterable[Any],
-    settings: Settings,
-    session: Any,
-    output: StoragePath | None,
-    overwrite: bool,
-) -> Trained:
-    def train(engine: Engine, spec: VocabularySpec, _: StoragePath | None) -> Trained:
-        source, stats = _only_source("iterator", settings), ReadStatistics()
+    def on_texts(self, texts: Iterable[Any]) -> Trained:
+        source, stats = self._only_source("iterator"), ReadStatistics()
         batches = batches_of_texts(texts, source, stats)
-        return _timed(
-            partial(engine.read_batches, batches, source, stats), spec, settings.resources
-        )
+        return self._on(self.engine.read_batches(batches, source, stats))
 
-    return _run(train, settings, session, output, overwrite)
+    def _on(self, corpus: Corpus) -> Trained:
+        trained = train_vocabulary(corpus, self.spec, self.settings.resources, Checkpoints())
+        self._save(trained)
+        return trained
+
+    def _save(self, trained: Trained) -> None:
+        if self.output:
+            save_folder(self.output, *trained, overwrite=self.overwrite)
+
+    def _only_source(self, name: str) -> Source:
+        if self.settings.sources:
+            raise InputError(f"the {name} cannot be mixed with named sources: put all text in it")
+        return Source(name, (), self.settings.reading)
+
+
+@contextmanager
+def open_training(
+    settings: Settings, session: Any, output: StoragePath | None, overwrite: bool
+) -> Iterator[Training]:
+    """All that can be refused without reading the corpus is refused first."""
+    with open_engine(settings.resources, session) as engine:
+        spec = make_spec(settings.recipe)
+        if output:
+            check_writable(output, with_usage=settings.resources.keep_usage, overwrite=overwrite)
+        yield Training(engine, spec, settings, output, overwrite)
+
+
+def checkpoints_for(
+    folder: StoragePath, plan: Plan, spec: VocabularySpec, resources: Resources
+) -> Checkpoints:
+    return Checkpoints.in_folder(folder, build_key(plan, spec, bucket_ends(spec, resources)))
 
 
 def train_on_files(
-    engine: Engine,
-    plan: Plan,
-    spec: VocabularySpec,
-    resources: Resources,
-    rounds: StoragePath | None,
+    engine: Engine, plan: Plan, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> Trained:
-    """Finished stages are kept in `rounds`, from which the same job resumes."""
-    checkpoints = Checkpoints(rounds, build_key(plan, spec, bucket_ends(spec, resources)))
-    open_corpus = partial(engine.read_files, plan, cache=True)
-    vocabulary, provenance = _timed(open_corpus, spec, resources, checkpoints)
+    corpus = engine.read_files(plan, cache=True)
+    vocabulary, provenance = train_vocabulary(corpus, spec, resources, checkpoints)
     for source, files in zip(provenance.manifest["sources"], describe_files(plan), strict=True):
         source["files"] = files
     return vocabulary, provenance.with_manifest(skipped_files=plan.skipped)
@@ -82,43 +107,3 @@ def build_key(plan: Plan, spec: VocabularySpec, *more: object) -> str:
     recipe = replace(spec.recipe, extend=None)
     parts = (plan.identity, recipe, spec.base.fingerprint, more)
     return f"{__version__}:{hashlib.sha256(ascii(parts).encode()).hexdigest()}"
-
-
-def _run(
-    train: Callable[[Engine, VocabularySpec, StoragePath | None], Trained],
-    settings: Settings,
-    session: Any,
-    output: StoragePath | None,
-    overwrite: bool,
-) -> Trained:
-    """All that can be refused without reading the corpus is refused first."""
-    with open_engine(settings.resources, session) as engine:
-        spec = make_spec(settings.recipe)
-        if output is None:
-            return train(engine, spec, None)
-        check_writable(output, overwrite=overwrite)
-        # Inside a folder that exists, which may be a mount or a bucket; else beside it.
-        rounds = output / ".rounds" if output.exists() else output.parent / f".{output.name}.rounds"
-        vocabulary, provenance = train(engine, spec, rounds)
-        save_folder(output, vocabulary, provenance, overwrite=overwrite)
-        clear_checkpoints(rounds)
-        return vocabulary, provenance
-
-
-def _timed(
-    open_corpus: Callable[[], Corpus],
-    spec: VocabularySpec,
-    resources: Resources,
-    checkpoints: Checkpoints | None = None,
-) -> Trained:
-    started = time.monotonic()
-    vocabulary, provenance = train_vocabulary(
-        open_corpus(), spec, resources, checkpoints or Checkpoints()
-    )
-    return vocabulary, provenance.with_manifest(seconds=round(time.monotonic() - started, 2))
-
-
-def _only_source(name: str, settings: Settings) -> Source:
-    if settings.sources:
-        raise InputError(f"the {name} cannot be mixed with named sources: put all the text in it")
-    return Source(name, (), settings.reading)

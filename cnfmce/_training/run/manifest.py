@@ -1,6 +1,10 @@
 """What a vocabulary's manifest says of its training."""
 
+import hashlib
+import json
 import platform
+import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -31,6 +35,7 @@ def describe_training(
 ) -> dict[str, Any]:
     return {
         "created": _now(),
+        "seconds": round(time.monotonic() - corpus.opened, 2),
         "shuffled_bytes": corpus.shuffled_bytes,
         "versions": {
             "cnfmce": __version__,
@@ -39,7 +44,7 @@ def describe_training(
             "pyarrow": pyarrow.__version__,
             "unicode": spec.base.unicode_version,
         },
-        "settings": describe_settings(spec, resources),
+        **with_checksum(describe_settings(spec, resources)),
         "rounds": rounds,
         "raw_tokens": len(raw.tokens),
         "usage_seconds": usage.seconds,
@@ -63,6 +68,12 @@ def describe_settings(spec: VocabularySpec, resources: Resources) -> dict[str, A
         "buckets": bucket_ends(spec, resources),
         "task_memory_mb": resources.task_memory_mb,
     }
+
+
+def with_checksum(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The manifest's entries for the settings. `refilter` acts on them, so an edit must show."""
+    checksum = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return {"settings": settings, "settings_sha256": checksum}
 
 
 def describe_files(plan: Plan) -> list[list[dict[str, Any]]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
+from cnfmce._base.outputs.names import MANIFEST_FILE
 from cnfmce._base.settings import Recipe, make_settings
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
@@ -20,19 +21,19 @@ from cnfmce._training.count.occurrences import eligible_tokens
 from cnfmce._training.filter.choice import filter_tokens
 from cnfmce._training.final_vocabulary import make_final_vocabulary
 from cnfmce._training.raw_vocabulary import RawVocabulary, find_among, make_raw_vocabulary
-from cnfmce._training.run.manifest import describe_refiltering
+from cnfmce._training.run.manifest import describe_refiltering, with_checksum
 from cnfmce._training.run.stored_usage import StoredUsage, parse_usage
 from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_base
 from cnfmce._vocabulary.folder import (
     Provenance,
-    check_writable,
+    claiming,
     load_manifest,
     load_provenance,
     load_usage,
-    save_folder,
+    write_folder,
 )
 from cnfmce._vocabulary.loading import find_file, load_vocabulary
-from cnfmce._vocabulary.model import Vocabulary
+from cnfmce._vocabulary.model import Kind, Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +46,27 @@ def refilter_folder(
     source: StoragePath, changes: Mapping[str, Any], output: StoragePath, *, overwrite: bool
 ) -> Vocabulary:
     """`changes` has a value for each setting that may change, with None for "as before"."""
+    # The claim comes first: in place, it puts back whatever a stopped run had begun to replace.
+    with claiming(output, with_usage=True, overwrite=overwrite) as claim:
+        vocabulary, provenance = _refiltered(source, changes)
+        write_folder(claim, vocabulary, provenance)
+    return vocabulary
+
+
+def _refiltered(source: StoragePath, changes: Mapping[str, Any]) -> tuple[Vocabulary, Provenance]:
     started = time.monotonic()
-    check_writable(output, overwrite=overwrite)
     file = find_file(source)
     old = load_vocabulary(file)
     manifest = load_manifest(file.parent, old)
     data = load_usage(file.parent, manifest)
     if data is None:
         raise InputError(f"{source} has no stored usage: train it again with --keep-usage")
+    stored = parse_usage(data)
+    if not _is_whole(manifest, old, stored):
+        raise InputError(
+            f"{file.parent / MANIFEST_FILE} is damaged: its settings are not those that the "
+            "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
+        )
     before, recipe = _recipes(manifest["settings"], changes)
     if before.refine and recipe == before:
         vocabulary, provenance = old, replace(load_provenance(file.parent, old), usage=data)
@@ -62,22 +76,37 @@ def refilter_folder(
         recipe = replace(recipe, refine=False)
         base = _first_ids(old, manifest["settings"]["first_learned_id"])
         vocabulary, figures, spec = _filter_again(
-            parse_usage(data), base, recipe, before.vocab_size or len(old)
+            stored, base, recipe, before.vocab_size or len(old)
         )
         settings = {name: getattr(recipe, name) for name in [*changes, "from_preset", "refine"]}
         settings["first_learned_id"] = len(spec.base)
         provenance = Provenance(
-            {**manifest, "settings": manifest["settings"] | settings}, figures, data
+            manifest | with_checksum(manifest["settings"] | settings), figures, data
         )
     origin = describe_refiltering(file.parent, old, time.monotonic() - started)
-    save_folder(output, vocabulary, provenance.with_manifest(**origin), overwrite=overwrite)
-    return vocabulary
+    return vocabulary, provenance.with_manifest(**origin)
+
+
+def _is_whole(manifest: dict[str, Any], old: Vocabulary, stored: StoredUsage) -> bool:
+    settings = manifest.get("settings", {})
+    if "settings_sha256" in manifest:
+        return with_checksum(settings).items() <= manifest.items()
+    # Before version 0.3 there was no checksum, so the one figure that decides ids is checked.
+    first = settings.get("first_learned_id")
+    if not isinstance(first, int) or not 0 < first <= len(old):
+        return False
+    learned = np.arange(len(old)) >= first
+    is_plain = (old.kinds == Kind.ORDINARY) & (old.tokens.lengths > 1)
+    fixed = old.tokens.take(~learned & is_plain)
+    raw_start = stored.tokens.take(np.arange(np.count_nonzero(old.encodable < first)))
+    is_recorded = {*_FIXED_BY_TRAINING, "from_preset"} <= settings.keys()
+    return is_recorded and bool(is_plain[learned].all() and find_among(fixed, raw_start)[0].all())
 
 
 def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[Recipe, Recipe]:
     """The recipe in a manifest, and the same with the changes."""
     names = [*changes, *_FIXED_BY_TRAINING]
-    before = make_settings(**{name: recorded[name] for name in names}).recipe
+    before = make_settings(**{name: recorded.get(name) for name in names}).recipe
     before = replace(before, from_preset=tuple(recorded["from_preset"]))
     given = make_settings(**changes).recipe
     values = {name: getattr(given, name) for name in changes if changes[name] is not None}

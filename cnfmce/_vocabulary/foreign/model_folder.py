@@ -4,12 +4,12 @@ from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
-from cnfmce._vocabulary.folder import BACKEND_FILE
+from cnfmce._base.outputs.names import BACKEND_FILE, CONFIG_FILE
 from cnfmce._vocabulary.foreign.huggingface import added_token
 from cnfmce._vocabulary.foreign.notices import refusing_damage
 from cnfmce._vocabulary.model import Kind, Slots, Vocabulary
 
-_CONFIG_FILES = ("special_tokens_map.json", "tokenizer_config.json")  # the later one wins
+_CONFIG_FILES = ("special_tokens_map.json", CONFIG_FILE)  # the later one wins
 _ADDED_TOKENS_FILE = "added_tokens.json"
 _ADDED_KEY = "added_tokens_decoder"
 

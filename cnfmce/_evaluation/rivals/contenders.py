@@ -4,17 +4,22 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.strings import Strings
 from cnfmce._evaluation.rivals.bpe import BPE, train_bpe
-from cnfmce._evaluation.rivals.native import NATIVE_BY_FORMAT, HuggingFace, Native, openai_pattern
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._evaluation.rivals.native import NATIVE_BY_FORMAT, HuggingFace, Native
+from cnfmce._evaluation.rivals.patterns import openai_pattern
+from cnfmce._mce.decoding import BytesDecoder
+from cnfmce._mce.encoder import MinCostEncoder
+from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.foreign import parse_tokenizer_json
 from cnfmce._vocabulary.loading import find_file, format_of
+from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -22,23 +27,40 @@ MCE = "mce"
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Contender:
     """A vocabulary under MCE, under its own encoder, or under both."""
 
     name: str
-    tokenizer: Tokenizer | None
+    vocabulary: Vocabulary | None  # None if cnfmce cannot import it
     native: Native | None = None
+
+    @classmethod
+    def of(cls, name: str, vocab: PathLike | Tokenizer) -> "Contender":
+        return cls(name, vocabulary_of(vocab))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.vocabulary, self.native)  # without the tables
 
     @property
     def encoders(self) -> list[str]:
         """Its own comes first."""
         own = [self.native.library] if self.native else []
-        return [*own, MCE] if self.tokenizer else own
+        return [*own, MCE] if self.vocabulary else own
+
+    @cached_property
+    def mce(self) -> MinCostEncoder:
+        assert self.vocabulary
+        return MinCostEncoder.of(self.vocabulary)
+
+    @cached_property
+    def decoder(self) -> BytesDecoder:
+        assert self.vocabulary
+        return BytesDecoder(self.vocabulary)
 
     @cached_property
     def tokens(self) -> Strings:
-        if self.tokenizer:
-            return self.tokenizer._vocabulary.tokens
+        if self.vocabulary:
+            return self.vocabulary.tokens
         assert self.native
         return Strings.of([self.native.piece(token) for token in range(self.native.size())])
 
@@ -46,52 +68,51 @@ class Baseline:
         """By default under its own encoder."""
         if self.native and encoder != MCE:
             return self.native.encode(text.decode())
-        assert self.tokenizer
-        return self.tokenizer.encode(text)
+        return self.mce.encode(text).to_list()
 
 
-def open_baselines(
+def open_contenders(
     vocab: PathLike | Tokenizer,
     rivals: Sequence[PathLike | Tokenizer],
     patterns: Sequence[str],
     bpe_text: Iterable[Strings] = (),
-) -> list[Baseline]:
+) -> list[Contender]:
     """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one.
 
     The rival `bpe` is trained on `bpe_text`, once every file has been opened.
     """
     unused = iter(patterns)
     ours = _open(vocab, None)
-    opened = [None if rival == BPE else _open(rival, unused) for rival in rivals]
-    bpe = _trained_bpe(ours, bpe_text) if None in opened else ours
-    found = [ours, *(baseline or bpe for baseline in opened)]
-    names = [baseline.name for baseline in found]
+    opened = {at: _open(rival, unused) for at, rival in enumerate(rivals) if rival != BPE}
+    bpe = cache(partial(_trained_bpe, ours, bpe_text))
+    found = [ours, *(bpe() if rival == BPE else opened[at] for at, rival in enumerate(rivals))]
+    names = [contender.name for contender in found]
     return [
-        replace(baseline, name=f"{name} ({number})") if names.count(name) > 1 else baseline
-        for number, (name, baseline) in enumerate(zip(names, found, strict=True), 1)
+        replace(contender, name=f"{name} ({number})") if names.count(name) > 1 else contender
+        for number, (name, contender) in enumerate(zip(names, found, strict=True), 1)
     ]
 
 
-def _trained_bpe(like: Baseline, text: Iterable[Strings]) -> Baseline:
-    assert like.tokenizer
-    file = train_bpe(like.tokenizer._vocabulary, text)
-    return Baseline(BPE, Tokenizer(parse_tokenizer_json(file)), HuggingFace(file))
+def _trained_bpe(like: Contender, text: Iterable[Strings]) -> Contender:
+    assert like.vocabulary
+    file = train_bpe(like.vocabulary, text)
+    return Contender(BPE, parse_tokenizer_json(file), HuggingFace(file))
 
 
-def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Baseline:
+def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Contender:
     if isinstance(vocab, Tokenizer):
-        return Baseline(f"cnfmce-{vocab.fingerprint[:8]}", vocab)
+        return Contender.of(f"cnfmce-{vocab.fingerprint[:8]}", vocab)
     where = as_path(vocab)
     name = where.parent.name if where.name.startswith("tokenizer.") else where.name
     name = name.removesuffix(".tiktoken")
     native = None if patterns is None else _native(vocab, patterns)
     try:
-        return Baseline(name, Tokenizer.load(vocab), native)
+        return Contender(name, vocabulary_of(vocab), native)
     except InputError as error:
         if native is None:
             raise
         log.warning("%s; it runs under its own encoder only", error)
-        return Baseline(name, None, native)
+        return Contender(name, None, native)
 
 
 def _native(vocab: PathLike, patterns: Iterator[str]) -> Native | None:

@@ -1,0 +1,96 @@
+"""The document that the text fields of one record make."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from cnfmce._base.text import to_bytes
+from cnfmce._corpus.fields import (
+    REPLIES,
+    SPEAKER_OF_A_TURN,
+    WORDS_OF_A_TURN,
+    FieldPath,
+    is_turn,
+    named_field,
+)
+
+BETWEEN_TEXTS = b"\n\n"
+_TYPE_OF_A_PART = ("type", "content_type", "mime_type", "modality")
+_MEDIA = re.compile("image|audio|video", re.IGNORECASE)
+_WORDS = re.compile("text|reasoning|thinking|markdown|code|tool_res(ult|ponse)", re.IGNORECASE)
+_LONGEST_TYPE, _MOST_TYPES = 40, 20  # that are counted apart
+
+
+class NotTextError(Exception):
+    """A record holds something else where its text should be."""
+
+    def __init__(self, reason: str = "the text is not a string") -> None:
+        self.reason = reason
+
+
+def document_of(record: Any, paths: Sequence[FieldPath], not_text: Counter[str]) -> bytes:
+    """The texts at the paths, with a blank line between them. Other parts are counted."""
+    texts = _texts(record, paths, not_text, depth=0)
+    return BETWEEN_TEXTS.join(to_bytes(text) for text in texts if text)
+
+
+def _texts(
+    value: Any,
+    paths: Sequence[FieldPath],
+    not_text: Counter[str],
+    depth: int,
+    in_turn: bool = False,
+) -> Iterator[str | bytes]:
+    """Paths that pass through one list are followed item by item, to keep a dialogue's order."""
+    if isinstance(value, list) and value and isinstance(value[0], tuple):  # Arrow's map
+        value = dict(value)
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts(item, paths, not_text, depth, in_turn)
+    elif isinstance(value, dict):
+        wants_words = all(not path or path[0] in WORDS_OF_A_TURN for path in paths)
+        if depth and wants_words and (kind := _type_unless_text(value, in_turn)):
+            not_text[kind if kind in not_text or len(not_text) < _MOST_TYPES else "others"] += 1
+            return
+        steps = _steps(value, paths)
+        for name, rest in steps:
+            inside = in_turn or (type(value[name]) in (list, dict) and is_turn(value))
+            yield from _texts(value[name], rest, not_text, depth + 1, inside)
+        for name, items in value.items():
+            if type(items) is list and _are_replies(value, name) and name not in dict(steps):
+                yield from _texts(items, paths, not_text, depth + 1)
+    elif isinstance(value, str | bytes) and not paths[0]:
+        yield value
+    elif value is not None:
+        raise NotTextError
+
+
+def _steps(node: dict[str, Any], paths: Sequence[FieldPath]) -> list[tuple[str, list[FieldPath]]]:
+    """The fields to go into, each with the rest of its paths. At a path's end, a turn's words."""
+    if paths[0]:
+        groups = groupby(paths, lambda path: named_field(node, path[0]))
+        return [(name, [path[1:] for path in group]) for name, group in groups if name is not None]
+    filled = [name for name, value in node.items() if value is not None]
+    if words := named_field(filled, *WORDS_OF_A_TURN):
+        return [(words, [()])]
+    strings = [name for name, value in node.items() if isinstance(value, str)]
+    has_speaker_alone = len(strings) == 1 and named_field(strings, *SPEAKER_OF_A_TURN)
+    if has_speaker_alone or named_field(node, *_TYPE_OF_A_PART, *WORDS_OF_A_TURN):
+        return []  # such as a tool call
+    raise NotTextError
+
+
+def _type_unless_text(part: dict[str, Any], in_turn: bool) -> str | None:
+    """Within a turn, a part of an unknown type may hold a path or base64, so it is no text."""
+    kind = next(filter(None, map(part.get, _TYPE_OF_A_PART)), None)
+    if not isinstance(kind, str):
+        return None
+    is_unknown = in_turn and not _WORDS.search(kind) and not part.get("text")
+    return kind[:_LONGEST_TYPE] if is_unknown or _MEDIA.search(kind) else None
+
+
+def _are_replies(node: dict[str, Any], name: str) -> bool:
+    first = next(iter(node[name]), None)
+    return isinstance(first, dict) and (name == REPLIES or (is_turn(node) and is_turn(first)))

@@ -1,0 +1,82 @@
+"""The rules of _base/outputs on an object store, which has no rename."""
+
+import shutil
+import uuid
+
+import pytest
+from loopback_s3 import loopback_s3
+from nightly import Nightly
+from outputs import NAMES, files_below, refuses_each_name
+
+from cnfmce import Tokenizer
+from cnfmce._base.files import as_path
+
+
+@pytest.fixture(scope="module")
+def server():
+    with loopback_s3() as running:
+        yield running
+
+
+@pytest.fixture
+def root(server):
+    name = uuid.uuid4().hex
+    server.client.create_bucket(Bucket=name)
+    yield f"s3://{name}"
+    server.write_fault = lambda path: None
+
+
+@pytest.mark.parametrize("command", NAMES)
+def test_a_users_file_under_any_of_our_names_stops_the_run(cli, command_into, command, root):
+    refuses_each_name(cli, command_into, command, root)
+
+
+def test_an_interrupted_upload_leaves_the_old_object(root, monkeypatch):
+    def interrupted(file, upload, _):
+        upload.write(file.read(3))
+        raise KeyboardInterrupt
+
+    file = as_path(root) / "a"
+    file.write(b"old")
+    monkeypatch.setattr(shutil, "copyfileobj", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        file.write(b"the new one")
+    assert files_below(root) == {"a": b"old"}
+
+
+def test_an_object_too_large_for_one_copy(root, monkeypatch):
+    monkeypatch.setattr("cnfmce._base.files.remote._LARGEST_S3_COPY", 2)
+    (as_path(root) / "a").write(b"large")
+    assert files_below(root) == {"a": b"large"}
+
+
+@pytest.mark.parametrize("stays_down", [False, True])
+def test_refilter_in_place_runs_again_after_its_last_upload_failed(
+    cli, command_into, server, root, stays_down
+):
+    cli(*command_into("refilter", root))
+    old, denied = files_below(root), []
+
+    def fault(path):
+        if path.endswith("/vocabulary.cnfmce") or (denied and stays_down):
+            denied.append(path)
+            return "deny"
+        return None
+
+    server.write_fault = fault
+    in_place = ("refilter", root, "-o", root, "--overwrite", "--vocab-size", 280)
+    cli(*in_place, status=1)
+    assert Tokenizer.load(root).vocab_size == 300
+    assert stays_down or files_below(root).items() >= old.items()
+    server.write_fault = lambda path: None
+    cli(*in_place)
+    assert Tokenizer.load(root).vocab_size == 280
+    assert files_below(root).keys() == old.keys()
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_a_lost_reply_does_not_cost_the_lease(cli, server, root, tmp_path, lost):
+    faults = [None] * lost + ["lose"]
+    server.write_fault = lambda path: faults.pop(0) if faults and "lease" in path else None
+    assert Nightly(cli, tmp_path, root)()["status"] == "published"
+    assert faults == []
