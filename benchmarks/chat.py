@@ -1,4 +1,4 @@
-"""What the chat preset and each of its rules cost, against a BPE with single digits."""
+"""What the preset and each of its rules cost, against a BPE with single digits."""
 
 from typing import Any
 
@@ -12,12 +12,15 @@ SIZE = 32_768
 KINDS = ("en", "code", "multi")
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
+    "`--preset model`": {"preset": "model"},
     "`--preset chat`": {"preset": "chat"},
     "`--no-cross-sentences`": {"cross_sentences": False},
     "`--split-digits`": {"split_digits": True},
     "`--character-coverage 0.9995`": {"character_coverage": 0.9995},
     "`--min-documents 10`": {"min_documents": 10},
-    "`--max-phrase-share 0.1`": {"max_phrase_share": 0.1},
+    "`--max-phrase-share 0.05`": {"max_phrase_share": 0.05},
+    "`--max-words 4`": {"max_words": 4},
+    "`--second-pass`": {"second_pass": True},
 }
 PATTERNS = {
     "GPT-2's pattern": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",

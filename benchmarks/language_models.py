@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from common import documents, parser, print_table, sample_for
 import cnfmce
 from cnfmce._base.files import as_path
 from cnfmce._base.strings import Strings
+from cnfmce._evaluation.rivals.bpe import train_bpe
 from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._trial.arms import Arm, Texts
 from cnfmce._trial.results import Result
@@ -66,7 +67,9 @@ class Kind:
         settings = dict(SETTINGS.get(name, {}))
         dropout, vocab = settings.pop("dropout", 0.0), self._vocabulary(settings)
         if name == "bpe":
-            baseline = open_contenders(vocab, ["bpe"], [], [self._text])[1]
+            baseline = open_contenders(
+                vocab, ["bpe"], [], partial(train_bpe, batches=[self._text])
+            )[1]
         else:
             baseline = Contender.of(name, cnfmce.Tokenizer.load(vocab))
         arm = Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)

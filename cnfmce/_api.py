@@ -157,6 +157,7 @@ def evaluate(
     *,
     pattern: str | Sequence[str] = (),
     bpe_text: PathLike | Sequence[PathLike] | None = None,
+    keep_bpe: PathLike | None = None,
     by: str | None = None,
     spark: SparkSession | bool | None = None,
     **settings: Any,
@@ -164,7 +165,8 @@ def evaluate(
     """A row for each input, vocabulary and encoder. See docs/reference/evaluation.md.
 
     `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
-    The rival "bpe" is trained on `bpe_text`. With `by`, each value of that column has its own rows.
+    The rival "bpe" is trained on `bpe_text`, or else on the vocabulary's own mixture, and is kept
+    in the file `keep_bpe`. With `by`, each value of that column has its own rows.
     Spark is used only with a session or the setting `master`.
     """
     import pandas
@@ -172,10 +174,27 @@ def evaluate(
     from cnfmce._base.settings import names_of
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
 
-    rivals = Rivals.of(against, pattern, bpe_text)
+    rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)
     chosen, session = _configure("evaluate", spark, **settings)
     result = run_evaluation(vocab, names_of(inputs), rivals, by, chosen, session)
     return pandas.DataFrame(result.rows)
+
+
+def inspect(
+    vocab: PathLike | Tokenizer,
+    inputs: PathLike | Sequence[PathLike] | None = None,
+    *,
+    limit: int = 15,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """What a vocabulary is made of, and `limit` tokens of each sort that deserves a look.
+
+    With `inputs`, their uses are counted in that text. The result is what `--json` prints.
+    """
+    from cnfmce._evaluation.review.inspection import run_inspection
+
+    return run_inspection(vocab, inputs, _configure("inspect", None, config, **settings)[0], limit)
 
 
 def diff(

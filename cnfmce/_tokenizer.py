@@ -21,8 +21,8 @@ from cnfmce._mce.dropout import check_dropout
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.prompts import SortedTokens, encode_prompt, shared_length
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
-from cnfmce._vocabulary.folder import Provenance, save_folder
-from cnfmce._vocabulary.loading import load_vocabulary
+from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
+from cnfmce._vocabulary.loading import find_file, load_vocabulary
 from cnfmce._vocabulary.model import Slots, SpecialTokens, Vocabulary
 
 _CHUNK_BYTES = 1 << 17  # a thread's turn in encode_batch: long beside the cost of taking the GIL
@@ -55,7 +55,8 @@ class Tokenizer:
     ) -> Tokenizer:
         """Open a vocabulary folder, a version store, or another tokenizer's file or folder.
 
-        `special_tokens` adds those that the file lacks. `version` pins a version of a store.
+        `special_tokens` adds those that the file lacks, or names reserved ids. `version` pins a
+        version of a store.
         """
         return cls(load_vocabulary(vocab, special_tokens, version))
 
@@ -295,3 +296,12 @@ class Tokenizer:
 def vocabulary_of(vocab: PathLike | Tokenizer) -> Vocabulary:
     """What a job works with, from whatever its caller gave."""
     return vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(vocab)
+
+
+def with_provenance(vocab: PathLike | Tokenizer) -> tuple[Vocabulary, Provenance]:
+    """As `vocabulary_of`, with what is known of its training."""
+    if isinstance(vocab, Tokenizer):
+        return vocab._vocabulary, vocab._provenance
+    file = find_file(as_path(vocab))
+    vocabulary = load_vocabulary(file)
+    return vocabulary, load_provenance(file.parent, vocabulary)

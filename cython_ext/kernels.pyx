@@ -11,7 +11,7 @@ from cython.view cimport array as cython_array
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcmp, memcpy, memmove, memset
+from libc.string cimport memchr, memcmp, memcpy, memmove, memset
 
 cimport cython
 
@@ -44,6 +44,7 @@ include "mce/decoder.pxi"
 include "filter/speller.pxi"
 include "filter/usage.pxi"
 include "filter/census.pxi"
+include "filter/shapes.pxi"
 include "filter/appraiser.pxi"
 include "count/hashing.pxi"
 include "count/key_table.pxi"

@@ -93,8 +93,29 @@ def joins_a_digit(token):
     return "D" in classes and len(classes) > 1
 
 
+def shape(token):
+    """Its classes, with T for the unspaced scripts but Han and kana, and U for the long vowel."""
+
+    def kind(character):
+        found = "U" if character in "ーｰ" else class_of(character)
+        return "T" if found == "U" and ord(character) < 0x2E80 else found
+
+    return "".join(map(kind, token.decode(errors="surrogateescape")))
+
+
 def is_phrase(token, max_digits=3):
-    return len(units(token, max_digits)) > 1
+    chunk = rf"[_BS]?[LMUT]*|D{{1,{max_digits}}}|_?[SM]*N*|[_BN]+"
+    return not re.fullmatch(chunk, shape(token))
+
+
+def words(token):
+    return len(re.findall("L+|D+|U{1,2}|T{1,3}", shape(token).replace("M", "")))
+
+
+def between(markers, document):
+    """The parts of a document between some tokens: the leftmost first, and the longest of those."""
+    longest_first = sorted(markers, key=len, reverse=True)
+    return re.split(b"|".join(map(re.escape, longest_first)), document) if markers else [document]
 
 
 def occurrences(documents, token):
@@ -115,7 +136,14 @@ def covered_characters(sources, share):
 
 
 def top(
-    documents, size, weights=None, special=(), cross_sentences=True, split_digits=False, **rules
+    documents,
+    size,
+    weights=None,
+    special=(),
+    cross_sentences=True,
+    split_digits=False,
+    max_words=inf,
+    **rules,
 ):
     """The most frequent candidates with their weighted counts, by brute force.
 
@@ -123,10 +151,12 @@ def top(
     """
     plain, weighted = Counter(), Counter()
     for document, weight in zip(documents, weights or [1] * len(documents), strict=True):
-        for candidate in candidates(document, **rules):
+        for candidate in (
+            c for part in between(special, document) for c in candidates(part, **rules)
+        ):
             plain[candidate] += 1
             weighted[candidate] += weight
-    legal = [c for c in plain if plain[c] >= 2 and not any(name in c for name in special)]
+    legal = [c for c in plain if plain[c] >= 2 and words(c) <= max_words]
     legal = [c for c in legal if cross_sentences or not crosses_a_sentence(c)]
     legal = [c for c in legal if not (split_digits and joins_a_digit(c))]
     return [(c, weighted[c]) for c in sorted(legal, key=lambda c: (-weighted[c], len(c), c))[:size]]
@@ -171,6 +201,18 @@ def savings(documents, raw, size, min_documents=1, most_phrases=None):
     shrink(set(alive), size)
     weight = weights()
     return [raw[token] for token in sorted(alive, key=lambda t: (-weight[t], t))]
+
+
+def second_pass(documents, raw, learned, size, most_phrases):
+    """Of the learned tokens, whose ids start at 257, the most used, in their old order."""
+    ids, weight = ids_of([*BYTES, b"", *learned]), Counter()
+    for document in documents:
+        for token, uses in Counter(encode(document, ids)).items():
+            weight[token] += isqrt(uses << 16)
+    by_use = sorted(learned, key=lambda token: (-weight[ids[token]], raw.index(token)))
+    too_many = [token for token in by_use if is_phrase(token)][most_phrases:]
+    kept = [token for token in by_use if token not in too_many][:size]
+    return [token for token in learned if token in kept]
 
 
 def matches(data, tokens, cost="boundary"):

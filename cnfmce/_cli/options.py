@@ -26,7 +26,11 @@ Limit = Annotated[int, Option(min=0, help="How many tokens each list shows.")]
 EosToken = Annotated[str | None, Option(help="The special token that ends a document.")]
 AddedSpecials = Annotated[
     list[str] | None,
-    Option("--special-token", metavar="NAME=ID", help="A special token that the file lacks."),
+    Option(
+        "--special-token",
+        metavar="NAME=ID",
+        help="Name a reserved id, or add a special token that the file lacks.",
+    ),
 ]
 
 Flags = dict[str, Any]  # the annotations that Typer reads, by name

@@ -3,29 +3,40 @@
 import logging
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike
-from cnfmce._base.settings import Resources, Settings, Source, locations_of, names_of
-from cnfmce._base.strings import Bytes, Strings
+from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.outputs.names import Output
+from cnfmce._base.outputs.publishing import check_file
+from cnfmce._base.settings import (
+    Reading,
+    Resources,
+    Settings,
+    Source,
+    locations_of,
+    make_settings,
+    names_of,
+)
+from cnfmce._base.strings import Bytes
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines import open_engine
 from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
-from cnfmce._evaluation.rivals.bpe import BPE
+from cnfmce._evaluation.rivals.bpe import BPE, BpeOnMixture
 from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
-from cnfmce._tokenizer import Tokenizer
+from cnfmce._tokenizer import Tokenizer, with_provenance
 
 log = logging.getLogger(__name__)
 
 _PASSAGE_CHARACTERS, _PASSAGE_LINES = 360, 14
 _MAX_CHARACTER_BYTES = 4
+_NAME_THE_TEXT = "name what the vocabulary was trained on with --bpe-text (bpe_text= in Python)"
 
 
 @dataclass(frozen=True)
@@ -33,23 +44,25 @@ class Rivals:
     against: Sequence[PathLike | Tokenizer]
     patterns: Sequence[str]
     bpe_text: Sequence[str]  # what the rival `bpe` is trained on
+    keep_bpe: StoragePath | None
 
     @classmethod
-    def of(cls, against: Any, patterns: Any, bpe_text: Any) -> "Rivals":
-        """Each argument is None, one thing or several."""
+    def of(cls, against: Any, patterns: Any, bpe_text: Any, keep_bpe: PathLike | None) -> "Rivals":
+        """Each of the first three is None, one thing or several."""
         is_one = isinstance(against, str | os.PathLike | Tokenizer)
+        kept = None if keep_bpe is None else as_path(keep_bpe)
         return cls(
-            [against] if is_one else list(against or ()), names_of(patterns), names_of(bpe_text)
+            [against] if is_one else list(against or ()),
+            names_of(patterns),
+            names_of(bpe_text),
+            kept,
         )
 
     def __post_init__(self) -> None:
-        if BPE in self.against and not self.bpe_text:
-            raise InputError(
-                "--against bpe needs text to train on: name the text that the vocabulary was "
-                "trained on with --bpe-text (bpe_text= in Python)"
-            )
-        if self.bpe_text and BPE not in self.against:
-            raise InputError("--bpe-text is the text for --against bpe: add that, or leave it out")
+        if (self.bpe_text or self.keep_bpe) and BPE not in self.against:
+            raise InputError("--bpe-text and --keep-bpe are for --against bpe: add that")
+        if self.keep_bpe:
+            check_file(self.keep_bpe, Output.BPE)
 
 
 def run_evaluation(
@@ -67,8 +80,8 @@ def run_evaluation(
     if by is not None:
         plans = [plan.grouped_by(by) for plan in plans]
     passages = [_passage(plan) for plan in plans]
-    bpe_text = _bpe_text(rivals.bpe_text, plans, settings)
-    contenders = open_contenders(vocab, rivals.against, rivals.patterns, bpe_text)
+    make_bpe = _bpe(vocab, rivals, plans, settings.reading) if BPE in rivals.against else None
+    contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
     measured = _measure(contenders, plans, settings.resources, session)
     texts = [
         Text(plan.sources[0].name, groups, passage)
@@ -76,19 +89,52 @@ def run_evaluation(
     ]
     if by is not None and all(list(text.groups) == [None] for text in texts):
         raise InputError(f"no document has a value in {by!r}: name another column with --by")
-    return Evaluation(contenders, texts, by)
+    evaluation = Evaluation(contenders, texts, by)
+    for verdict in evaluation.verdicts:
+        if verdict.is_loss:
+            log.warning(verdict.line)
+    return evaluation
 
 
-def _bpe_text(names: Sequence[str], heldout: list[Plan], settings: Settings) -> Iterable[Strings]:
-    if not names:
-        return []
-    plan = prepare_corpus([Source("BPE text", locations_of(names), settings.reading)], cut=True)
+def _bpe(
+    vocab: PathLike | Tokenizer, rivals: Rivals, heldout: list[Plan], reading: Reading
+) -> BpeOnMixture:
+    sources = _bpe_sources(vocab, rivals.bpe_text, reading)
+    for source in sources:
+        where = ", ".join(source.paths[:3])
+        log.info(f"the BPE reads {where} (weight {source.weight}, sample {source.sample:g})")
+    try:
+        plan = prepare_corpus(sources, cut=True)
+    except InputError as error:
+        raise InputError(
+            f"the BPE's text: {error}.\nTo read other text, {_NAME_THE_TEXT}"
+        ) from None
     if shared := _files_of([plan]) & _files_of(heldout):
         log.warning(
             f"the BPE is trained on {min(shared)}, which it is also measured on: "
             "that flatters it, unless the vocabulary was trained on it too"
         )
-    return (batch.documents for batch in plan.batches())
+    return BpeOnMixture(plan, rivals.keep_bpe)
+
+
+def _bpe_sources(
+    vocab: PathLike | Tokenizer, names: Sequence[str], reading: Reading
+) -> Sequence[Source]:
+    """The text that is named, the sources of a settings file, or the vocabulary's own."""
+    files = [name for name in names if name.lower().endswith(".toml")]
+    sources = [source for file in files for source in make_settings(file).sources_with(None)]
+    if texts := [name for name in names if name not in files]:
+        sources.append(Source("BPE text", locations_of(texts), reading))
+    if sources:
+        return sources
+    recorded = with_provenance(vocab)[1].manifest.get("sources", [])
+    if not recorded or not all(source["paths"] for source in recorded):
+        raise InputError(f"--against bpe needs text to train on: {_NAME_THE_TEXT}")
+    tables = [
+        {name: source[name] for name in ("name", "paths", "weight", "sample")} | source["reading"]
+        for source in recorded
+    ]
+    return make_settings(sources=tables).sources
 
 
 def _files_of(plans: list[Plan]) -> set[str]:

@@ -58,6 +58,13 @@ class Measurement:
             merge_excerpts(self.excerpts, other.excerpts),
         )
 
+    def uses_of(self, contender: Contender) -> Integers:
+        """By id, under its own encoder."""
+        return self.scores[contender.name, contender.encoders[0]].uses
+
+    def tokens_of(self, contender: Contender) -> int:
+        return int(self.uses_of(contender).sum())
+
 
 Groups: TypeAlias = dict[str | None, Measurement]  # None is for documents that are in no group
 

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,37 +14,16 @@ from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
 from cnfmce._evaluation.assumptions import Probes
 from cnfmce._evaluation.measuring import Groups, Measurement, Score
+from cnfmce._evaluation.report.columns import COMPRESSION, NAMES, RISKS, Column
 from cnfmce._evaluation.report.tables import table_cell
 from cnfmce._evaluation.rivals.contenders import MCE, Contender
+from cnfmce._mce.units import is_phrase
+from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")
 _LAST_ASCII = 0x7F
 NO_GROUP = "(none)"
-
-Columns: TypeAlias = dict[str, tuple[str, str]]  # by heading: the figure and its format
-_NAMES: Columns = {"tokenizer": ("tokenizer", ""), "encoder": ("encoder", "")}
-_COMPRESSION: Columns = {
-    "bytes / token": ("bytes_per_token", ".3f"),
-    "chars / token": ("chars_per_token", ".3f"),
-    "tokens / 1k chars": ("tokens_per_1000_chars", ".1f"),
-    "our gain": ("gain", "+.1%"),
-    "vocab used": ("vocab_used", ".1%"),
-    "single byte": ("single_byte_share", ".1%"),
-    "multi word": ("multi_word_share", ".1%"),
-    "Rényi": ("renyi_efficiency", ".3f"),
-    "agrees": ("byte_agreement", ".1%"),
-    "round trip": ("round_trips", ""),
-}
-_RISKS: Columns = {
-    "byte fallback": ("byte_fallback_share", ".1%"),
-    "word ends in a token": ("word_ends_in_token", ".1%"),
-    "continuation wrong": ("continuations_wrong", ".1%"),
-    "continuation empty": ("continuations_empty", ".1%"),
-    "choices unstable": ("choices_unstable", ".0%"),
-    "chat prompt unstable": ("chat_prompts_unstable", ".1%"),
-    "numbers irregular": ("numbers_irregular", ".1%"),
-}
 
 
 @dataclass(frozen=True)
@@ -74,6 +53,11 @@ class Table(NamedTuple):
     name_columns: int  # how many of the first columns hold names rather than figures
 
 
+class Verdict(NamedTuple):
+    line: str
+    is_loss: bool = False
+
+
 @dataclass(frozen=True)
 class Evaluation:
     contenders: list[Contender]  # the first is the one that is judged
@@ -89,14 +73,37 @@ class Evaluation:
             for row in self._rows_of(text, group)
         ]
 
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        """For each input and rival, and for each group in which that rival needs fewer tokens."""
+        found = []
+        for text in self.texts:
+            ours, name = text.total.tokens_of(self.contenders[0]), printable(text.name)
+            if len(self.contenders) == 1:
+                found.append(Verdict(f"{name}: {text.total.bytes / ours:.2f} bytes per token"))
+            for rival in self.contenders[1:]:
+                found.append(self._verdict(name, text.total, rival))
+                for group in text.group_names if len(text.groups) > 1 else ():
+                    where = f"{name}, {printable(group or NO_GROUP)}"
+                    verdict = self._verdict(where, text.groups[group], rival)
+                    found += [verdict] if verdict.is_loss else []
+        return found
+
+    def _verdict(self, where: str, measured: Measurement, rival: Contender) -> Verdict:
+        ours, theirs = measured.tokens_of(self.contenders[0]), measured.tokens_of(rival)
+        if ours == theirs:
+            return Verdict(f"{where}: as many tokens as {printable(rival.name)}")
+        change = f"{abs(ours / max(theirs, 1) - 1):.1%} {'more' if ours > theirs else 'fewer'}"
+        return Verdict(f"{where}: {change} tokens than {printable(rival.name)}", ours > theirs)
+
     def tables_of(self, text: Text) -> list[Table]:
         """One of compression, and one of what may go wrong."""
-        names = _NAMES
+        names: tuple[Column, ...] = NAMES
         rows = [row for row in self.rows if row["input"] == text.name]
         if self.by:
-            names = {table_cell(f"by {self.by}"): ("group", "")} | names
+            names = (Column(table_cell(f"by {self.by}"), "group"), *names)
             rows = [row | {"group": row["group"] or NO_GROUP} for row in rows]
-        return [Table(_cells(names | shown, rows), len(names)) for shown in (_COMPRESSION, _RISKS)]
+        return [Table(_cells(names + shown, rows), len(names)) for shown in (COMPRESSION, RISKS)]
 
     def _rows_of(self, text: Text, group: str | None) -> Iterator[dict[str, Any]]:
         measured = text.groups[group]
@@ -117,15 +124,16 @@ class Evaluation:
                 }
 
 
-def _cells(columns: Columns, rows: list[dict[str, Any]]) -> list[list[str]]:
-    cells = [[table_cell(row[figure], style) for figure, style in columns.values()] for row in rows]
-    return [list(columns), *cells]
+def _cells(columns: Sequence[Column], rows: list[dict[str, Any]]) -> list[list[str]]:
+    cells = [[table_cell(row[column.figure], column.style) for column in columns] for row in rows]
+    return [[column.heading for column in columns], *cells]
 
 
 def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -> dict[str, Any]:
     tokens, used = max(score.tokens, 1), np.flatnonzero(score.uses)
     pieces, uses = contender.tokens.take(used), score.uses[used]
     is_multi_word = np.fromiter((bool(_TWO_WORDS.search(piece)) for piece in pieces), bool)
+    max_digits = contender.vocabulary.max_digits if contender.vocabulary else 3
     is_fallback = np.fromiter((len(p) == 1 and p[0] > _LAST_ASCII for p in pieces), bool)
     return {
         "documents": text.documents,
@@ -140,6 +148,7 @@ def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -
         "vocab_used": len(used) / len(score.uses),
         "single_byte_share": int(uses[pieces.lengths == 1].sum()) / tokens,
         "multi_word_share": int(uses[is_multi_word].sum()) / tokens,
+        "phrase_share": int(uses[is_phrase(pieces, CURRENT_UNICODE, max_digits)].sum()) / tokens,
         "renyi_efficiency": renyi_efficiency(uses, len(score.uses)),
         "byte_agreement": score.agreed_bytes / text.bytes if len(contender.encoders) == 2 else None,
         "round_trips": score.failures == 0,

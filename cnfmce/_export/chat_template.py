@@ -38,7 +38,7 @@ def check_chat_template(tokenizer: Tokenizer, options: ExportOptions) -> None:
         log.warning(
             "the chat template's generation prompt is unstable: the token '%s' joins its end to "
             "the reply, so the model is served ids that it did not see in training. Train the "
-            "vocabulary with --preset chat and end the prompt in a line break, or end it in a "
+            "vocabulary with --preset model and end the prompt in a line break, or end it in a "
             "special token",
             show(token),
         )

@@ -1,7 +1,7 @@
 """Cutting text at atomic tokens, and at the special tokens that a caller allows."""
 
 import bisect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -85,3 +85,25 @@ class Finders:
             )
         ids = {name.encode(): self._special_tokens[name] for name in names}
         return (TokenFinder(ids), *self._atomic) if ids else self._atomic
+
+
+def cut_into_parts(
+    documents: Strings,
+    finders: Iterable[TokenFinder],
+    prefix: int | None = None,
+    separator: int = NO_SEPARATOR,
+) -> tuple[Parts, Integers]:
+    """The parts between the finders' tokens, and the offsets that group them by document."""
+    count, starts, stops = len(documents), documents.offsets[:-1], documents.offsets[1:]
+    parts, groups = Parts(starts, stops, np.full(count, separator, np.int64)), np.arange(count + 1)
+    if prefix is not None:  # it is the separator of an empty part before each document
+        parts = Parts(
+            np.repeat(starts, 2),
+            np.column_stack([starts, stops]).ravel(),
+            np.tile(np.array([prefix, separator], np.int64), count),
+        )
+        groups *= 2
+    for finder in finders:
+        parts, inner_groups = finder.cut(documents.data, parts)
+        groups = inner_groups[groups]
+    return parts, groups

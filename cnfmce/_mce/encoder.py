@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import Automaton, Encoder, Ids, build_automaton
-from cnfmce._mce.cutting import NO_SEPARATOR, Allowed, Finders, Parts
+from cnfmce._mce.cutting import NO_SEPARATOR, Allowed, Finders, Parts, cut_into_parts
 from cnfmce._mce.dropout import dropout_for
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.model import Vocabulary
@@ -103,23 +103,8 @@ class MinCostEncoder:
         Each document's ids start with the id `prefix` and end with `separator`, if these are given.
         """
         self.check(documents.data)
-        parts, first_parts = _parts_of(documents, prefix, separator)
-        for finder in self.finders[allowed_special]:
-            parts, groups = finder.cut(documents.data, parts)
-            first_parts = groups[first_parts]
+        parts, first_parts = cut_into_parts(
+            documents, self.finders[allowed_special], prefix, separator
+        )
         ids, offsets = self.kernel.encode_parts(documents.data, *parts, dropout_for(dropout, seed))
         return ids, offsets[first_parts]
-
-
-def _parts_of(documents: Strings, prefix: int | None, separator: int) -> tuple[Parts, Integers]:
-    """The documents as parts, and the offsets that group those by document."""
-    count, starts, stops = len(documents), documents.offsets[:-1], documents.offsets[1:]
-    if prefix is None:
-        return Parts(starts, stops, np.full(count, separator, np.int64)), np.arange(count + 1)
-    # The prefix is the separator of an empty part before each document.
-    parts = Parts(
-        np.repeat(starts, 2),
-        np.column_stack([starts, stops]).ravel(),
-        np.tile(np.array([prefix, separator], np.int64), count),
-    )
-    return parts, 2 * np.arange(count + 1)

@@ -4,9 +4,10 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cnfmce._base.strings import Bytes
-from cnfmce._kernels import Units
+from cnfmce._base.strings import Bytes, Strings
+from cnfmce._kernels import Units, count_words, find_phrases
 
 _CLASSES = "NBDMULS"  # in the kernel's order
 
@@ -27,3 +28,14 @@ def _class_table(version: str) -> Bytes:
     starts = [int(line[:-2], 16) for line in lines]
     classes = np.array([_CLASSES.index(line[-1]) for line in lines], np.uint8)
     return np.repeat(classes, np.diff([*starts, 0x110000]))
+
+
+def is_phrase(tokens: Strings, version: str, max_digits: int) -> NDArray[np.bool_]:
+    """Whether a BPE could not have learned each token, since its split pattern would cut it."""
+    return find_phrases(units_for(version, max_digits), tokens.data, tokens.offsets, max_digits)
+
+
+def has_more_words(tokens: Strings, version: str, max_words: int | None) -> NDArray[np.bool_]:
+    if max_words is None:
+        return np.zeros(len(tokens), bool)
+    return count_words(units_for(version, 1), tokens.data, tokens.offsets) > max_words

@@ -30,8 +30,7 @@ _FLAGS = {"cross_sentences": "--no-cross-sentences", "split_digits": "--split-di
 
 
 def forbidden_patterns(recipe: Recipe, base: Vocabulary) -> tuple[str, ...]:
-    never_inside = [*(name.encode() for name in base.special_tokens), *base.atomic_tokens]
-    return (*any_of(never_inside), *_rule_patterns(recipe, base).values())
+    return tuple(_rule_patterns(recipe, base).values())
 
 
 def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:

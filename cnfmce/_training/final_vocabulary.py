@@ -18,12 +18,8 @@ def make_final_vocabulary(
     spec: VocabularySpec, raw: RawVocabulary, choice: Choice
 ) -> tuple[Vocabulary, Integers]:
     """The spec's ids and then the learned tokens by falling weight, with FIGURES for each id."""
-    base = spec.base
-    learned = np.concatenate([np.arange(raw.first_forced, raw.first_candidate), choice.kept])
-    learned = learned[np.argsort(-choice.weights[learned], kind="stable")]
-    kinds = np.concatenate([base.kinds, np.full(len(learned), Kind.ORDINARY, np.uint8)])
-    tokens = Strings.join([base.tokens, raw.tokens.take(learned)])
-    vocabulary = Vocabulary(tokens, kinds, *base.rules, base.end_token)
+    base, learned = spec.base, learned_in_order(raw, choice)
+    vocabulary = with_learned(base, raw.tokens.take(learned))
     if len(vocabulary) < spec.vocab_size:
         is_limited = spec.recipe.min_documents > 1 or spec.recipe.max_phrase_share < 1
         limits = " within --min-documents and --max-phrase-share" if is_limited else ""
@@ -37,3 +33,13 @@ def make_final_vocabulary(
         figures[base.encodable, column] = by_raw_id[: len(base.encodable)]
         figures[len(base) :, column] = by_raw_id[learned]
     return vocabulary, figures
+
+
+def learned_in_order(raw: RawVocabulary, choice: Choice) -> Integers:
+    learned = np.concatenate([np.arange(raw.first_forced, raw.first_candidate), choice.kept])
+    return learned[np.argsort(-choice.weights[learned], kind="stable")]
+
+
+def with_learned(base: Vocabulary, learned: Strings) -> Vocabulary:
+    kinds = np.concatenate([base.kinds, np.full(len(learned), Kind.ORDINARY, np.uint8)])
+    return Vocabulary(Strings.join([base.tokens, learned]), kinds, *base.rules, base.end_token)

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings, as_integers, as_mask
-from cnfmce._kernels import find_phrases
+from cnfmce._mce.cutting import NO_SEPARATOR
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
-from cnfmce._mce.units import units_for
+from cnfmce._mce.units import is_phrase
 from cnfmce._training.candidate_rules import is_banned
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
@@ -33,8 +33,7 @@ class RawVocabulary:
 
     @cached_property
     def is_phrase(self) -> NDArray[np.bool_]:
-        units = units_for(self.rules.unicode_version, self.rules.max_digits)
-        return find_phrases(units, self.tokens.data, self.tokens.offsets)
+        return is_phrase(self.tokens, self.rules.unicode_version, self.rules.max_digits)
 
     @property
     def candidates(self) -> Integers:
@@ -68,7 +67,11 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
         counts=np.concatenate([fixed_counts, new.counts]),
         first_forced=len(old),
         first_candidate=len(fixed),
-        rules=EncodingRules(*base.rules, atomic_tokens=_atomic_raw_ids(base)),
+        rules=EncodingRules(
+            *base.rules,
+            atomic_tokens=_atomic_raw_ids(base),
+            special_tokens=dict.fromkeys(base.special_tokens, NO_SEPARATOR),  # they only cut
+        ),
     )
 
 

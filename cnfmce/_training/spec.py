@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import floor
 
@@ -12,8 +12,8 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import bracketed, to_bytes
-from cnfmce._kernels import MAX_TOKEN_BYTES, find_phrases
-from cnfmce._mce.units import units_for
+from cnfmce._kernels import MAX_TOKEN_BYTES
+from cnfmce._mce.units import is_phrase
 from cnfmce._training.candidate_rules import check_rules
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import END_OF_TEXT, Slots, Vocabulary
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _PLAIN_WORD = re.compile(r" ?[^\W\d_]+| +")
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
+_TOKENS_FOR_A_SPARE = 10
 _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
 
 
@@ -43,6 +44,12 @@ class VocabularySpec:
         if self.recipe.max_phrase_share < 1:
             default *= _MORE_FOR_PIECES
         return self.recipe.raw_size or default
+
+    @property
+    def for_first_choice(self) -> "VocabularySpec":
+        """With room for the tokens that a second pass will drop."""
+        spare = self.room // _TOKENS_FOR_A_SPARE if self.recipe.second_pass else 0
+        return replace(self, vocab_size=self.vocab_size + spare)
 
     @property
     def most_phrases(self) -> int:
@@ -145,8 +152,7 @@ def _check_phrases(spec: VocabularySpec) -> None:
         return
     base = spec.base
     fixed = Strings.join([base.tokens.take(base.encodable), Strings.of(spec.forced)])
-    units = units_for(base.unicode_version, base.max_digits)
-    phrases = np.count_nonzero(find_phrases(units, fixed.data, fixed.offsets))
+    phrases = np.count_nonzero(is_phrase(fixed, base.unicode_version, base.max_digits))
     if phrases > spec.most_phrases:
         raise InputError(
             f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "

@@ -7,6 +7,7 @@ from cnfmce._training.count.occurrences import count_occurrences, eligible_token
 from cnfmce._training.count.rounds import count_candidates
 from cnfmce._training.filter.choice import filter_tokens
 from cnfmce._training.filter.refinement import refine_choice
+from cnfmce._training.filter.second_pass import choose_by_real_use, with_real_uses
 from cnfmce._training.final_vocabulary import make_final_vocabulary
 from cnfmce._training.raw_vocabulary import make_raw_vocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
@@ -27,8 +28,11 @@ def train_vocabulary(
     raw = make_raw_vocabulary(spec, candidates)
     usage = measure_usage(corpus, raw, checkpoints)
     occurrences = count_occurrences(corpus, spec, raw, resources, checkpoints)
-    choice = filter_tokens(spec, raw, usage, eligible_tokens(spec, raw, occurrences))
+    is_eligible = eligible_tokens(spec, raw, occurrences)
+    choice = filter_tokens(spec.for_first_choice, raw, usage, is_eligible)
+    choice = choose_by_real_use(corpus, spec, raw, usage, choice, checkpoints)
     choice = refine_choice(corpus, spec, raw, usage, choice, checkpoints)
+    choice = with_real_uses(corpus, spec, raw, choice, checkpoints)
     vocabulary, figures = make_final_vocabulary(spec, raw, choice)
     manifest = describe_training(corpus, spec, resources, rounds, raw, usage, choice)
     kept = keep_usage(resources, raw, usage, occurrences, characters)

@@ -1,8 +1,9 @@
-"""The one pass that encodes the corpus with the raw vocabulary, and sums each token's uses."""
+"""A pass that encodes the corpus, and sums each token's uses. The method needs only one."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,10 +14,11 @@ from cnfmce._base.strings import Integers
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import add_usage
-from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables
+from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.sums import sum_counters
+from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,9 @@ def measure_usage(corpus: Corpus, raw: RawVocabulary, checkpoints: Checkpoints) 
         (totals,), seconds = saved
     else:
         started = time.monotonic()
-        totals = sum_usage(corpus, "encoding with the raw vocabulary", raw)
+        totals = sum_usage(
+            corpus, "encoding with the raw vocabulary", raw.tables, raw.rules, len(raw.tokens)
+        )
         seconds = round(time.monotonic() - started, 2)
         checkpoints.save("usage", corpus, [totals], seconds)
     uses, damped_uses, documents = totals
@@ -59,10 +63,19 @@ def measure_usage(corpus: Corpus, raw: RawVocabulary, checkpoints: Checkpoints) 
     return Usage(uses, damped_uses, documents, corpus_documents, seconds)
 
 
-def sum_usage(corpus: Corpus, title: str, raw: RawVocabulary) -> Integers:
+def real_usage(corpus: Corpus, title: str, vocabulary: Vocabulary) -> Integers:
+    """As `sum_usage`, by the ids of a finished vocabulary."""
+    tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
+    rules = replace(EncodingRules.of(vocabulary), missing_bytes=b"")  # these get ids past the end
+    size = len(vocabulary) + len(vocabulary.missing_bytes)
+    return sum_usage(corpus, title, tables, rules, size)[:, : len(vocabulary)]
+
+
+def sum_usage(
+    corpus: Corpus, title: str, tables: Tables, rules: EncodingRules, size: int
+) -> Integers:
     """One pass. The rows are uses, damped uses and documents."""
-    size = len(raw.tokens)
-    count = partial(_count_uses, corpus.engine.share_tables(raw.tables), raw.rules, size)
+    count = partial(_count_uses, corpus.engine.share_tables(tables), rules, size)
     totals = sum_counters(corpus, title, count, _COLUMNS * size, np.uint64)
     return totals.view(np.int64).reshape(_COLUMNS, -1)
 
@@ -73,6 +86,6 @@ def _count_uses(
     encoder = MinCostEncoder(tables(), rules)
     table = np.zeros((size, _COLUMNS + 1), np.uint64)
     for batch in batches:
-        ids, offsets = encoder.encode_documents(batch.documents)
+        ids, offsets = encoder.encode_documents(batch.documents, allowed_special="all")
         add_usage(ids.take_array(), offsets, batch.weight, table)
     return table.T[:_COLUMNS].ravel()

@@ -5,13 +5,14 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import StoragePath, as_path
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import Plan
-from cnfmce._evaluation.rivals.bpe import BPE
+from cnfmce._evaluation.rivals.bpe import BPE, train_bpe
 from cnfmce._evaluation.rivals.contenders import open_contenders
 from cnfmce._mce.dropout import check_dropout
 from cnfmce._trial import text
@@ -61,7 +62,9 @@ def run_trial(
     scored = ", ".join(plan.sources[0].name for plan in heldout)
     log.info(f"training on {inputs}, and scoring {scored}")
     corpus, unseen = _read(training, heldout, options)
-    ours, *rivals = open_contenders(vocab, against or [BPE], patterns, [corpus])
+    ours, *rivals = open_contenders(
+        vocab, against or [BPE], patterns, partial(train_bpe, batches=[corpus])
+    )
     largest = max(len(contender.tokens) for contender in (ours, *rivals))
     tokens = options.tokens or _default_tokens(size, len(rivals[0].tokens))
     heldout_bytes = options.heldout_bytes or _default_heldout_bytes(size, largest)

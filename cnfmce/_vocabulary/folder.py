@@ -89,10 +89,18 @@ def save_folder(
     """A vocabulary that was only loaded keeps what its own folder says of its training."""
     with claiming(folder, with_usage=provenance.usage is not None, overwrite=overwrite) as claim:
         old = None if provenance.manifest else vocabulary_in(folder)
-        if old and old.fingerprint == vocabulary.fingerprint:
+        if old and _differ_in_names_at_most(old, vocabulary):
             provenance = load_provenance(folder, old)
             provenance = replace(provenance, usage=load_usage(folder, provenance.manifest))
         write_folder(claim, vocabulary, provenance)
+
+
+def _differ_in_names_at_most(old: Vocabulary, new: Vocabulary) -> bool:
+    """Of special tokens, which decide nothing in a training that is over."""
+    old_tokens, new_tokens = (list(one.tokens.take(one.encodable)) for one in (old, new))
+    return (
+        old.rules == new.rules and np.array_equal(old.kinds, new.kinds) and old_tokens == new_tokens
+    )
 
 
 def write_folder(claim: Claim, vocabulary: Vocabulary, provenance: Provenance) -> None:

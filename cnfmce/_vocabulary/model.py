@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -23,6 +24,9 @@ CURRENT_UNICODE = UNICODE_VERSIONS[-1]
 COSTS = ("boundary", "portable")
 END_OF_TEXT = "<|endoftext|>"
 _USUAL_END_TOKENS = (END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
+_RESERVED = re.compile(
+    rb"(reserved|unused|SPECIAL)\D*\d"
+)  # ours, and Llama's, Gemma's and Mistral's
 # Real vocabularies lack some control codes, and bytes that UTF-8 never or hardly ever uses.
 _MAY_BE_MISSING = frozenset([*range(0x20), 0x7F, 0xC0, 0xC1, *range(0xF1, 0x100)]) - set(b"\t\n\r")
 
@@ -233,7 +237,10 @@ class Slots:
             self.put(present.get(data, len(self)), data, Kind.ATOMIC)
 
     def add_special_tokens(self, special_tokens: SpecialTokens) -> None:
-        """Names with ids go there. Bare names mark the token that spells them, or follow."""
+        """Names with ids go there, or rename a reserved id.
+
+        Bare names mark the token that spells them, or follow.
+        """
         if isinstance(special_tokens, str | bytes):
             raise TypeError("special_tokens must be a list of names, or a dict of names and ids")
         is_pinned = isinstance(special_tokens, Mapping)
@@ -251,9 +258,14 @@ class Slots:
                 token = special_tokens[name]
                 if token is None:
                     raise InputError("give an id with every --special-token, or with none")
+                if check_id(token) < len(self) and self._is_reserved(token):
+                    self.tokens[token] = data
             elif len(data) == 1 and token < len(self) and self.kinds[token] != Kind.SPECIAL:
                 token = len(self)  # the byte must stay available to ordinary text
             self.put(token, data, Kind.SPECIAL)
+
+    def _is_reserved(self, token: int) -> bool:
+        return self.kinds[token] == Kind.SPECIAL and bool(_RESERVED.search(self.tokens[token]))
 
     def vocabulary(
         self, cost: str = "boundary", max_digits: int = 3, unicode_version: str = CURRENT_UNICODE

@@ -1,4 +1,4 @@
-# What the filter's limits need to know: characters, phrases, and the documents that hold a token.
+# What the filter's limits need to know: characters, and the documents that hold a token.
 
 cdef enum:
     CODE_POINTS = 0x110000
@@ -34,22 +34,6 @@ def add_characters(
                 at += max(size, 1)
 
 
-def find_phrases(
-    Units units not None, const uint8_t[::1] data not None, const int64_t[::1] offsets not None
-):
-    """For each token, whether its text alone is two or more units."""
-    cdef Py_ssize_t token, at, start, end, longest = check_offsets(offsets, data.shape[0])
-    cdef uint8_t[::1] marks = np.empty(longest + 8, np.uint8)
-    cdef uint8_t[::1] is_phrase = np.zeros(offsets.shape[0] - 1, np.uint8)
-    with nogil:
-        for token in range(is_phrase.shape[0]):
-            start, end = offsets[token], offsets[token + 1]
-            units.mark(data, start, end, end, AT_START, marks)
-            for at in range(1, end - start):
-                is_phrase[token] |= starts_unit(marks, at)
-    return is_phrase.base.view(bool)
-
-
 @cython.final
 cdef class OccurrenceCounter:
     """Counts, for each token, the documents whose bytes hold it."""
@@ -65,22 +49,28 @@ cdef class OccurrenceCounter:
         self.matcher, self.tallies = Matcher(automaton), tallies
         self.longest = np.zeros(BLOCK + READ_AHEAD, np.uint32)
 
-    def add(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
-        cdef Py_ssize_t i
+    def add(
+        self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None,
+        const int64_t[::1] groups not None,
+    ):
+        """`offsets` cut the data into parts, and `groups` gather those into documents."""
+        cdef Py_ssize_t document, part
         check_offsets(offsets, data.shape[0])
+        check_offsets(groups, offsets.shape[0] - 1)
         with nogil:
-            for i in range(offsets.shape[0] - 1):
-                self.add_document(data, offsets[i], offsets[i + 1])
+            for document in range(groups.shape[0] - 1):
+                self.document += 1
+                for part in range(groups[document], groups[document + 1]):
+                    self.add_part(data, offsets[part], offsets[part + 1])
 
     def totals(self):
         return self.tallies.base["documents"].copy()
 
-    cdef void add_document(
+    cdef void add_part(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t end
     ) noexcept nogil:
         cdef Py_ssize_t size
         cdef uint32_t node = ROOT
-        self.document += 1
         while start < end:
             size = min(end - start, <Py_ssize_t>BLOCK)
             node = self.matcher.match(&text[start], size, node, NULL, 0, &self.longest[0])

@@ -16,6 +16,7 @@ cdef class Cutter:
     cdef const int64_t[::1] ids
     cdef Py_ssize_t first[257]  # the tokens that start with byte b are first[b] to first[b + 1]
     cdef uint8_t starts_token[256]
+    cdef bint start_alike  # as special tokens do, so that memchr finds each place worth a look
 
     def __cinit__(
         self, const uint8_t[::1] tokens not None, const int64_t[::1] offsets not None,
@@ -31,6 +32,7 @@ cdef class Cutter:
             self.first[byte] = self.first_with(0, count, 0, byte)
         for byte in range(256):
             self.starts_token[byte] = self.first[byte] < self.first[byte + 1]
+        self.start_alike = len({token[:1] for token in listed[1:]}) == 1
 
     cdef inline Py_ssize_t length(self, Py_ssize_t token) noexcept nogil:
         return self.offsets[token + 1] - self.offsets[token]
@@ -70,7 +72,13 @@ cdef class Cutter:
     ) noexcept nogil:
         """Add the parts of text[start:end] after the first `count`. Return the new count."""
         cdef Py_ssize_t token, at = start
+        cdef const uint8_t *found
         while at < end:
+            if self.start_alike:
+                found = <const uint8_t *>memchr(&text[at], self.tokens[0], end - at)
+                if found == NULL:
+                    break
+                at += found - &text[at]
             token = self.longest_at(text, at, end) if self.starts_token[text[at]] else NOT_FOUND
             if token == NOT_FOUND:
                 at += 1

@@ -1,6 +1,7 @@
 """--against bpe."""
 
 import json
+import re
 
 import pytest
 from reference import BYTES
@@ -65,3 +66,45 @@ def test_our_table_of_patterns_is_tiktokens(name, monkeypatch):
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda _, expected_hash: expected_hash)
     theirs = getattr(openai_public, name)()
     assert OPENAI[name] == (theirs["mergeable_ranks"], theirs["pat_str"])
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_it_learns_from_a_mixture_by_its_weights(cli, tmp_path, named):
+    write_jsonl(tmp_path / "a.jsonl", ["ab"] * 5)
+    write_jsonl(tmp_path / "b.jsonl", ["xy"] * 2)
+    write_jsonl(tmp_path / "c.jsonl", [f"pq {number}" for number in range(40)])
+    tables = [("a", ""), ("b", "weight = 3"), ("c", "sample = 0.1")]
+    mix = tmp_path / "mix.toml"
+    mix.write_text("".join(f'[[sources]]\nname="{n}"\npaths="{n}.jsonl"\n{x}\n' for n, x in tables))
+    ours = cnfmce.train(None, 258, False, config=mix, output=tmp_path / "v")
+    text = write_jsonl(tmp_path / "text.jsonl", ["xy"])
+    table = cnfmce.evaluate(tmp_path / "v", text, "bpe", bpe_text=mix if named else None)
+    assert table.tokens.tolist() == [len(ours.encode("xy")), 1, 1]
+    assert "give it with --config" in cli("scan", mix, status=2).err
+
+
+def test_it_is_kept_for_the_same_text_and_size_alone(cli, vocab, corpus, tmp_path):
+    text, kept = write_jsonl(tmp_path / "a.jsonl", prose(9)), tmp_path / "bpe.json"
+    command = ["evaluate", vocab, corpus, "--against", "bpe", "--bpe-text", text, "--keep-bpe"]
+    first, second = cli(*command, kept), cli(*command, kept)
+    assert ["training a BPE" in done.err for done in (first, second)] == [True, False]
+    assert first.out == second.out
+    write_jsonl(text, prose(10))
+    assert "training a BPE" in cli(*command, kept).err
+    assert "not written by cnfmce" in cli(*command, text, status=2).err
+
+
+def test_the_verdict_comes_first_and_a_loss_is_a_warning(cli, tmp_path):
+    Tokenizer.from_tokens([*BYTES, b"aaaa"]).save(tmp_path / "ours")
+    Tokenizer.from_tokens([*BYTES, b"bb"]).save(tmp_path / "theirs")
+    text = tmp_path / "a.jsonl"
+    text.write_text('{"text": "aaaa", "kind": "x"}\n{"text": "bb", "kind": "y"}\n')
+    options = ["--against", tmp_path / "theirs", "--by", "kind", "--html", tmp_path / "r.html"]
+    done = cli("evaluate", tmp_path / "ours", text, *options)
+    lines = [
+        f"{text}: 40.0% fewer tokens than theirs",
+        f"{text}, y: 100.0% more tokens than theirs",
+    ]
+    assert done.out.splitlines()[:2] == lines
+    assert re.findall("warning: (.*)", done.err) == lines[1:]
+    assert f"Warning: {lines[1]}" in (tmp_path / "r.html").read_text()

@@ -66,3 +66,17 @@ def test_inspect_of_an_extension_lists_the_usage_of_new_tokens_alone(cli, tmp_pa
     train_in_process(prose(20), vocab_size=300, extend=tmp_path / "old").save(tmp_path / "new")
     review = json.loads(cli("inspect", tmp_path / "new", "--limit", 300, "--json").out)["review"]
     assert min(entry["id"] for entry in review["least used"]) > 256
+
+
+def test_inspect_counts_real_uses_in_text_and_otherwise_says_that_they_are_not(
+    cli, vocab, tmp_path
+):
+    Tokenizer.from_tokens([*BYTES, b"theorem", b"heorem", b"lemma"]).save(tmp_path / "v")
+    text = write_jsonl(tmp_path / "a.jsonl", ["theorem " * 9, "lemma", "lemma"])
+    review = json.loads(cli("inspect", tmp_path / "v", text, "--json").out)["review"]
+    assert review["never used"] == [{"id": 257, "token": "[heorem]", "uses": 0, "documents": 0}]
+    assert review["used under 5 times"] == [
+        {"id": 258, "token": "[lemma]", "uses": 2, "documents": 2}
+    ]
+    assert "are estimates" in cli("inspect", vocab).out
+    assert "are real" in cli("inspect", vocab, text).out

@@ -13,16 +13,18 @@ from support import corpus_of, prose
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._kernels import Sketch, known_parts
-from cnfmce._training.candidate_rules import any_of
 from cnfmce._training.count import rounds as counting
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.tasks import Bucket, CountSettings
+from cnfmce._training.markers import Markers
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._vocabulary.model import CURRENT_UNICODE
 
 
 def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
-    return CountSettings(size, max_digits, CURRENT_UNICODE, cross_lines, any_of(special), budget)
+    return CountSettings(
+        size, max_digits, CURRENT_UNICODE, cross_lines, (), budget, markers=Markers(atomic=special)
+    )
 
 
 def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):

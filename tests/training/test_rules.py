@@ -66,7 +66,7 @@ def test_the_default_breaks_all_of_that():
 
 
 @pytest.mark.parametrize(
-    "rules", [{"cross_sentences": False}, {"split_digits": True, "max_digits": 1}]
+    "rules", [{"cross_sentences": False}, {"max_words": 2}, {"split_digits": True, "max_digits": 1}]
 )
 def test_counting_equals_the_reference(rules):
     documents = [text.encode() for text in chats(12)] + [b"\xff1\xff1 . \xe3\x80\x82\xff"] * 9
@@ -168,7 +168,7 @@ def test_a_forced_token_overrides_the_preset_with_a_warning(caplog):
         ({"max_phrase_share": 0, "force": "of the"}, "allows 0 phrases"),
         ({"preset": "chat", "force": ["ab", "cd"], "vocab_size": 258}, "take 259 ids"),
         ({"preset": "chat", "force": "<|endoftext|>"}, "holds a special token"),
-        ({"preset": "code"}, "preset must be chat"),
+        ({"preset": "code"}, "preset must be model or chat"),
         ({"character_coverage": 99.95}, "a share from 0 to 1"),
     ],
 )

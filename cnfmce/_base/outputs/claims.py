@@ -4,8 +4,8 @@ So a killed run leaves no lock behind: only drafts, which the next one clears.
 """
 
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
@@ -163,6 +163,18 @@ class Claim:
         if self.is_held() and not self._marker().added:
             self.remove(self._drafts())
             self.remove([MARKER_FILE])
+
+    @contextmanager
+    def kept_for_resuming(self) -> Iterator[None]:
+        """If the block fails, the claim stays to vouch for its work, unless there is none."""
+        try:
+            yield
+        except BaseException:
+            with suppress(CnfmceError, OSError):
+                if self.folder.names() == {MARKER_FILE}:
+                    self.release()
+                    self.folder.remove_if_empty()
+            raise
 
     def _undo_publishing(self) -> None:
         marker = self._marker()

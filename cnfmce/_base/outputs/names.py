@@ -12,6 +12,7 @@ class Output(StrEnum):
     CHECKPOINTS = "checkpoints"
     STORE = "store"
     REPORT = "report"
+    BPE = "BPE"
     BUNDLE = "bundle"
 
 

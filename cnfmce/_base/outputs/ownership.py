@@ -47,6 +47,7 @@ _START_PATTERNS = {kind: re.compile(start, re.DOTALL) for kind, start in _STARTS
 _SEARCHED_BYTES = 256 << 20
 _MARKS = (
     (Output.GGUF, rb"GGUF", rb"<\|cnfmce unknown\|>"),
+    (Output.BPE, rb'\{"version"', rb'"Regex":"\(\?#cnfmce '),
     (Output.CHECKPOINTS, rb"PK\x03\x04.{26}arr_0\.npy", rb'\n\{"key": "[^"]+", "report": '),
     (Output.EXPORT, rb'\{\s*"version"', rb'"ByteLevel"\s*\}.*?"Unigram".*?-1677\d{4}\b'),
     (Output.EXPORT, rb"\{", rb'"tokenizer_class": "CnfmceTokenizer"'),

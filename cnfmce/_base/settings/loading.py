@@ -27,6 +27,7 @@ _USED_BY = {
     "rebuild": {*_SETTINGS, "sources"},
     "tokenize": _FOR_A_PASS,
     "evaluate": _FOR_A_PASS,
+    "inspect": _FOR_FILES,
     "diff": set(declared(Reading)),
 }
 
@@ -122,7 +123,11 @@ def _checked_sources(tables: Any) -> list[dict[str, Any]]:
         if not table.get("name") or not table.get("paths"):
             raise InputError("each source needs a name and paths")
     return [
-        {name: checked(_SOURCE_SETTINGS[name], value) for name, value in table.items()}
+        {
+            name: checked(_SOURCE_SETTINGS[name], value)
+            for name, value in table.items()
+            if value is not None
+        }
         for table in tables
     ]
 

@@ -10,17 +10,31 @@ from cnfmce._base.settings.declaring import setting, share
 from cnfmce._kernels import MAX_CANDIDATE_BYTES
 
 # A preset is a set of defaults. Any setting that is given, in a file or as a flag, overrides it.
-PRESETS: dict[str, dict[str, Any]] = {
-    "chat": {
-        "cross_lines": False,
-        "cross_sentences": False,
-        "split_digits": True,
-        "character_coverage": 0.9995,
-        "force_atomic": True,
-    },
-    "balanced": {"max_phrase_share": 0.05},  # chosen in docs/benchmarks/language-models.md
+_CHAT = {
+    "cross_lines": False,
+    "cross_sentences": False,
+    "split_digits": True,
+    "character_coverage": 0.9995,
+    "force_atomic": True,
 }
+_BALANCED = {"max_phrase_share": 0.05}
+PRESETS: dict[str, dict[str, Any]] = {
+    "model": {**_CHAT, **_BALANCED, "cost": "portable", "max_words": 4, "second_pass": True},
+    "chat": _CHAT,
+    "balanced": _BALANCED,
+}
+# These decide only the filter, so `refilter` can change them.
+CHANGEABLE = (
+    "vocab_size", "filter", "ban", "force", "force_atomic", "character_coverage", "min_documents",
+    "max_phrase_share", "max_words",
+)  # fmt: skip
 _MOST_DOCUMENTS = 10**12
+
+
+def _presets(value: Any) -> Any:
+    if not isinstance(value, tuple) or not all(name in tuple(PRESETS) for name in value):
+        raise ValueError(" or ".join(PRESETS))
+    return value
 
 
 def _patterns(value: Any) -> Any:
@@ -51,10 +65,12 @@ class Recipe:
     vocab_size: int | None = setting(
         None, "The number of ids, bytes and special tokens included.", within=(256, MAX_VOCAB_SIZE)
     )
-    preset: Literal["chat", "balanced"] | None = setting(
-        None,
-        "chat: what a chat or code model needs. balanced: few phrases, which kept small models "
-        "level with BPE. Other settings override it.",
+    preset: tuple[str, ...] = setting(
+        (),
+        "model: all that we advise for a language model. chat and balanced are parts of it. "
+        "Repeatable, and other settings override it.",
+        metavar="NAME",
+        parse=_presets,
     )
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
@@ -78,7 +94,17 @@ class Recipe:
         1, "Learn only tokens that occur in this many documents.", within=(1, _MOST_DOCUMENTS)
     )
     max_phrase_share: float = setting(
-        1.0, "The share of the vocabulary that may be phrases.", metavar="SHARE", parse=share
+        1.0,
+        "The share of the vocabulary that may be phrases, which a BPE could not learn.",
+        metavar="SHARE",
+        parse=share,
+    )
+    max_words: int | None = setting(
+        None, "The most words that a token may hold.", within=(1, MAX_CANDIDATE_BYTES)
+    )
+    second_pass: bool = setting(
+        False,
+        "Whether the last choice is by real use, which leaves out tokens that text never gets.",
     )
     refine: bool = setting(False, "Gain about 1% of compression from 31 more passes.")
     special_tokens: tuple[str, ...] | dict[str, int] | None = setting(
@@ -109,7 +135,7 @@ class Recipe:
 
 
 def preset_values(given: Mapping[str, Any]) -> dict[str, Any]:
-    """What the preset adds to the settings that were given."""
-    values = PRESETS.get(given.get("preset", ""), {})
+    """What the presets add to the settings that were given."""
+    values = {k: value for name in given.get("preset", ()) for k, value in PRESETS[name].items()}
     overridden = {*given, "split_digits"} if given.get("max_digits") == 3 else set(given)
     return {name: value for name, value in values.items() if name not in overridden}

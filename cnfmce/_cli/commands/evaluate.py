@@ -22,12 +22,18 @@ def evaluate(
     inputs: Inputs = None,
     against: Annotated[
         list[str] | None,
-        Option(metavar="VOCAB|bpe", help="A rival. Repeatable. bpe is trained on --bpe-text."),
+        Option(metavar="VOCAB|bpe", help="A rival. Repeatable. bpe is trained on the spot."),
     ] = None,
     pattern: Patterns = None,
     bpe_text: Annotated[
         list[str] | None,
-        Option(metavar="INPUT", help="The vocabulary's training text, for --against bpe."),
+        Option(
+            metavar="INPUT",
+            help="Text or a settings file for --against bpe. Default: the vocabulary's own.",
+        ),
+    ] = None,
+    keep_bpe: Annotated[
+        str | None, Option(metavar="FILE", help="Keep the BPE here, and use it the next time.")
     ] = None,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Give rows for each value of this column.")
@@ -39,7 +45,7 @@ def evaluate(
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
     from cnfmce._evaluation.report.page import report_file, write_report
 
-    rivals = Rivals.of(against, pattern, bpe_text)
+    rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)
     report = report_file(html)
     evaluation = run_evaluation(vocab, inputs or [], rivals, by, settings)
     if report:
@@ -51,6 +57,7 @@ def evaluate(
     if as_json:
         print_json(evaluation.rows)
     else:
+        print("".join(f"{verdict.line}\n" for verdict in evaluation.verdicts))
         for text in evaluation.texts:
             print(text.title)
             for table in evaluation.tables_of(text):

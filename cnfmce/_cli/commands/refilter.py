@@ -6,23 +6,14 @@ from typer import Argument
 
 from cnfmce._base.files import as_path
 from cnfmce._base.settings import Recipe
+from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.text import printable
 from cnfmce._cli.options import Output, Overwrite, flags_of, with_settings
 
-_FILTERING = flags_of(
-    Recipe,
-    "vocab_size",
-    "filter",
-    "ban",
-    "force",
-    "character_coverage",
-    "min_documents",
-    "max_phrase_share",
-)
 _VOCAB = "A folder, or a version of a store, that was trained with --keep-usage."
 
 
-@with_settings(_FILTERING)
+@with_settings(flags_of(Recipe, *CHANGEABLE))
 def refilter(
     vocab: Annotated[str, Argument(metavar="VOCAB", help=_VOCAB)],
     output: Output,

@@ -6,24 +6,28 @@ from typing import Annotated, Any
 from typer import Argument
 
 import cnfmce
-from cnfmce._base.files import as_path
 from cnfmce._base.text import printable
 from cnfmce._cli.console import print_json, print_table
 from cnfmce._cli.options import READING, AsJson, Inputs, Limit, Vocab, with_settings
-from cnfmce._vocabulary.folder import load_provenance
-from cnfmce._vocabulary.loading import find_file, load_vocabulary
 
 _LONGEST_SETTING = 300  # characters
 _MOST_COUNTS = 12
+_USES_FROM = {
+    "text": "`uses` and `documents` are real: they were counted in the text that you gave.",
+    "training": "`uses` and `documents` are real: they were counted in the training text.",
+    "estimate": (
+        "`uses`, `documents` and `weight` are estimates: a token with many may never be used.\n"
+        "For real ones, give some text: cnfmce inspect VOCAB INPUT..."
+    ),
+}
 
 
-def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
-    """Show a vocabulary's settings, what it is made of, and the tokens to review."""
-    from cnfmce._evaluation.review.inspection import inspect_vocabulary
-
-    file = find_file(as_path(vocab))
-    vocabulary = load_vocabulary(file)
-    found = inspect_vocabulary(vocabulary, load_provenance(file.parent, vocabulary), limit)
+@with_settings(READING)
+def inspect(
+    vocab: Vocab, inputs: Inputs = None, limit: Limit = 15, as_json: AsJson = False, **settings: Any
+) -> None:
+    """Show what a vocabulary is made of, and the tokens to review. With text, their real uses."""
+    found = cnfmce.inspect(vocab, inputs, limit=limit, **settings)
     if as_json:
         print_json(found)
         return
@@ -32,6 +36,8 @@ def inspect(vocab: Vocab, limit: Limit = 15, as_json: AsJson = False) -> None:
         print(printable(f"  {name}: {json.dumps(value, ensure_ascii=False)[:_LONGEST_SETTING]}"))
     _print_counts("Composition", found["composition"], found["vocab_size"])
     _print_counts("Scripts", found["scripts"], found["vocab_size"])
+    if found["uses_from"]:
+        print(f"\n{_USES_FROM[found['uses_from']]}")
     for title, entries in found["review"].items():
         total = found["suspects"].get(title)
         print(f"\nReview: {title}" + ("" if total is None else f" ({total:,})"))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from math import ceil
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import map_requests
+from cnfmce._base.files import StoragePath, map_requests
+from cnfmce._base.outputs.ownership import start_of
 from cnfmce._base.settings import Source
 from cnfmce._corpus.discovery.listing import list_files
 from cnfmce._corpus.discovery.probing import probe, unprobed
@@ -29,6 +30,8 @@ def find_files(
     data: list[CorpusFile] = []
     notes: list[CorpusFile] = []
     for entry in sorted(listing.files.values(), key=lambda entry: entry.path.location):
+        if entry.path in listing.named and not source.reading.input_format:
+            _refuse_settings_file(entry.path)
         is_note = entry.path not in listing.named and _ABOUT_THE_DATA.fullmatch(entry.path.name)
         (notes if is_note else data).append(unprobed(entry, source.reading))
     files = _probed(data, listing.skipped, probe_all)
@@ -44,6 +47,11 @@ def find_files(
         reasons = [f"{path} is skipped ({reason})" for path, reason in listing.skipped.items()]
         raise empty_source(source, "; ".join(reasons[:3]) or "it holds no file")
     return tuple(sorted(files, key=lambda file: file.path.location))
+
+
+def _refuse_settings_file(file: StoragePath) -> None:
+    if file.name.lower().endswith(".toml") and b"[[sources]]" in start_of(file):
+        raise InputError(f"{file} is a settings file, not text: give it with --config")
 
 
 def empty_source(source: Source, cause: str) -> InputError:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cnfmce._base.strings import Integers
-from cnfmce._evaluation.measuring import Measurement
 from cnfmce._evaluation.metrics import NO_GROUP, Evaluation, Text
 from cnfmce._evaluation.report.charts import COLOURS, Points, bar_chart, line_chart
+from cnfmce._evaluation.report.columns import COMPRESSION, NAMES, RISKS
 from cnfmce._evaluation.report.page import render
 from cnfmce._evaluation.rivals.contenders import Contender
 
@@ -26,26 +26,24 @@ def html_report(evaluation: Evaluation) -> str:
         for group in text.group_names
     }
     compression = {
-        name: [group.bytes / max(_own_uses(group, contender).sum(), 1) for contender in contenders]
+        name: [group.bytes / max(group.tokens_of(contender), 1) for contender in contenders]
         for name, group in groups.items()
     }
     return render(
         "cnfmce._evaluation.report",
         names=[contender.name for contender in contenders],
         colours=COLOURS,
+        verdicts=evaluation.verdicts,
+        columns=[column for column in NAMES + COMPRESSION + RISKS if column.meaning],
         compression=bar_chart(compression),
         sections=[_section(evaluation, text) for text in texts],
     )
 
 
-def _own_uses(measured: Measurement, contender: Contender) -> Integers:
-    return measured.scores[contender.name, contender.encoders[0]].uses
-
-
 def _section(evaluation: Evaluation, text: Text) -> dict[str, Any]:
     contenders = evaluation.contenders
-    lengths = [_lengths(contender, _own_uses(text.total, contender)) for contender in contenders]
-    ranks = [_ranks(_own_uses(text.total, contender)) for contender in contenders]
+    lengths = [_lengths(contender, text.total.uses_of(contender)) for contender in contenders]
+    ranks = [_ranks(text.total.uses_of(contender)) for contender in contenders]
     bytes_label = f"bytes (the last is {_LONGEST_CHARTED} or more)"
     return {
         "title": text.title,

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import compress
 from typing import Any
@@ -10,15 +11,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Integers
+from cnfmce._base.files import PathLike
+from cnfmce._base.settings import Settings
+from cnfmce._base.strings import Integers, Strings
 from cnfmce._base.text import bracketed
+from cnfmce._corpus.plan import prepare_corpus
+from cnfmce._engines import open_engine
 from cnfmce._kernels import Units
-from cnfmce._mce.units import units_for
+from cnfmce._mce.units import is_phrase, units_for
+from cnfmce._tokenizer import Tokenizer, with_provenance
+from cnfmce._training.usage import real_usage
 from cnfmce._vocabulary.folder import FIGURES, Provenance
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
 ENCODING_RULES = ("cost", "max_digits", "unicode_version")
 _BY_USAGE = {"least used": "uses", "in the fewest documents": "documents"}
+_SELDOM = 5
+NEVER_USED, SELDOM_USED = "never used", f"used under {_SELDOM} times"
 _SUSPECTS = {
     "like e-mail addresses": rb"[\w.+-]@[\w-]+\.[A-Za-z]{2}",
     "like URLs": rb"://\w|\bwww\.\w|\w\.(?:com|org|net|edu|gov|io)/",
@@ -30,25 +39,46 @@ _SUSPECTS = {
 _SCRIPT_NAMES = {"CJK": "Han", "IDEOGRAPHIC": "Han", "KATAKANA-HIRAGANA": "Katakana"}
 
 
-def inspect_vocabulary(
-    vocabulary: Vocabulary, provenance: Provenance, limit: int
+def run_inspection(
+    vocab: PathLike | Tokenizer, inputs: Any, settings: Settings, limit: int
 ) -> dict[str, Any]:
-    tokens, figures = list(vocabulary.tokens), provenance.figures
-    trained_with = provenance.manifest.get("settings", {})
+    """With inputs or sources, each of their documents is encoded once, on this machine."""
+    vocabulary, provenance = with_provenance(vocab)
+    if not inputs and not settings.sources:
+        return _inspect(vocabulary, provenance, None, limit)
+    sources = [replace(source, weight=1) for source in settings.sources_with(inputs)]
+    with open_engine(replace(settings.resources, spark=False)) as engine:
+        corpus = engine.read_files(prepare_corpus(sources, cut=True), cache=False)
+        return _inspect(vocabulary, provenance, real_usage(corpus, "encoding", vocabulary), limit)
+
+
+def _inspect(
+    vocabulary: Vocabulary, provenance: Provenance, measured: Integers | None, limit: int
+) -> dict[str, Any]:
+    tokens, trained_with = list(vocabulary.tokens), provenance.manifest.get("settings", {})
     ids = np.flatnonzero((vocabulary.kinds == Kind.ORDINARY) & (vocabulary.tokens.lengths > 1))
     longer_than_a_byte = [tokens[id] for id in ids.tolist()]
+    figures, origin = {}, None
+    if provenance.figures is not None:
+        figures = dict(zip(FIGURES, provenance.figures.T, strict=True))
+        origin = "training" if trained_with.get("second_pass") else "estimate"
+    if measured is not None:
+        figures, origin = figures | {"uses": measured[0], "documents": measured[2]}, "text"
     review = {"longest": _sorted_by(ids, -vocabulary.tokens.lengths)}
-    if figures is not None:
-        learned = ids[ids >= trained_with.get("first_learned_id", 0)]
-        for title, figure in _BY_USAGE.items():
-            review[title] = _sorted_by(learned, figures[:, FIGURES.index(figure)])
+    learned = ids[ids >= trained_with.get("first_learned_id", 0)]
+    if origin:
+        review |= {title: _sorted_by(learned, figures[name]) for title, name in _BY_USAGE.items()}
+    if origin in ("training", "text"):
+        uses = figures["uses"][learned]
+        review[NEVER_USED] = learned[uses == 0].tolist()
+        review[SELDOM_USED] = _sorted_by(learned[(uses > 0) & (uses < _SELDOM)], figures["uses"])
     for title, pattern in _SUSPECTS.items():
         review[title] = list(
             compress(ids.tolist(), map(re.compile(pattern).search, longer_than_a_byte))
         )
 
     def entry(id: int) -> dict[str, Any]:
-        usage = {} if figures is None else dict(zip(FIGURES, figures[id].tolist(), strict=True))
+        usage = {name: int(values[id]) for name, values in figures.items()}
         return {"id": id, "token": bracketed(tokens[id]), **usage}
 
     return {
@@ -61,8 +91,11 @@ def inspect_vocabulary(
         },
         "composition": _composition(vocabulary, longer_than_a_byte),
         "scripts": dict(Counter(map(_script, longer_than_a_byte)).most_common()),
+        "uses_from": origin,
         "review": {title: list(map(entry, found[:limit])) for title, found in review.items()},
-        "suspects": {title: len(review[title]) for title in _SUSPECTS},
+        "suspects": {
+            title: len(review[title]) for title in review if title not in ("longest", *_BY_USAGE)
+        },
     }
 
 
@@ -74,7 +107,11 @@ def _sorted_by(ids: Integers, values_by_id: NDArray[Any]) -> list[int]:
 def _composition(vocabulary: Vocabulary, longer_than_a_byte: list[bytes]) -> dict[str, int]:
     units = units_for(vocabulary.unicode_version, vocabulary.max_digits)
     kinds = Counter(vocabulary.kinds.tolist())
-    sorts = Counter(_sort_of(token, units) for token in longer_than_a_byte)
+    are_phrases = is_phrase(
+        Strings.of(longer_than_a_byte), vocabulary.unicode_version, vocabulary.max_digits
+    )
+    sorts = Counter(_sort_of(token, units) for token in compress(longer_than_a_byte, ~are_phrases))
+    sorts["phrases"] = int(np.count_nonzero(are_phrases))
     return {
         "bytes": len(vocabulary.encodable) - len(longer_than_a_byte),
         **{sort: sorts[sort] for sort in ("words", "pieces", "phrases")},
@@ -84,12 +121,12 @@ def _composition(vocabulary: Vocabulary, longer_than_a_byte: list[bytes]) -> dic
 
 
 def _sort_of(token: bytes, units: Units) -> str:
-    """A word is one unit that starts with its space, or one unspaced character or symbol."""
+    """Of a token that is no phrase. A word starts with its space, or is of symbols or unspaced."""
     if not _is_whole_characters(token):
         return "pieces"
-    if len(units.starts(token)) > 1:
-        return "phrases"
-    runs_into_its_like = len(units.starts(token + token)) != 2  # as `ing` does, and ` word` not
+    runs_into_its_like = len(token) not in units.starts(
+        token + token
+    )  # as `ing` does, and ` word` not
     return "pieces" if runs_into_its_like or token.isspace() or token.isdigit() else "words"
 
 

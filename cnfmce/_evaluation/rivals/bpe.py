@@ -1,10 +1,17 @@
 """The BPE that `--against bpe` trains, so that a comparison is like with like."""
 
+import hashlib
 import logging
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from cnfmce._base.errors import require
+from cnfmce._base.files import StoragePath
+from cnfmce._base.outputs.names import Output
+from cnfmce._base.outputs.publishing import writing_file
 from cnfmce._base.strings import Strings
+from cnfmce._corpus.plan import Plan
 from cnfmce._evaluation.rivals.patterns import O200K
 from cnfmce._vocabulary.model import Vocabulary
 
@@ -14,13 +21,40 @@ BPE = "bpe"
 _THREE_DIGITS, _ONE_DIGIT = r"\p{N}{1,3}", r"\p{N}"
 
 
-def train_bpe(like: Vocabulary, batches: Iterable[Strings]) -> bytes:
+@dataclass(frozen=True)
+class BpeOnMixture:
+    """A BPE that learns from a corpus as a training does, with its samples and weights."""
+
+    plan: Plan
+    kept_in: StoragePath | None
+
+    def __call__(self, like: Vocabulary) -> bytes:
+        decides = (self.plan.identity, len(like), len(like.encodable), like.max_digits)
+        key, file = hashlib.sha256(ascii(decides).encode()).hexdigest(), self.kept_in
+        if file and file.exists() and key.encode() in (data := file.read()):
+            log.info(f"using the BPE in {file}")
+            return data
+        data = train_bpe(like, self._batches(), key)
+        if file:
+            with writing_file(file, Output.BPE) as stream:
+                stream.write(data)
+        return data
+
+    def _batches(self) -> Iterator[Strings]:
+        """Its trainer takes no weights, so it reads a batch several times."""
+        unit = math.gcd(*(source.weight for source in self.plan.sources))
+        for batch in self.plan.batches():
+            yield from [batch.documents] * (batch.weight // unit)
+
+
+def train_bpe(like: Vocabulary, batches: Iterable[Strings], key: str = "") -> bytes:
     """The tokenizer.json of a byte-level BPE with o200k's split pattern.
 
     It has the size of `like`, as many ids that text never gets, and single digits if that has.
+    `key` goes into a comment in the pattern, which is the one place that the format has for it.
     """
     library = require("tokenizers", "rivals", "--against bpe")
-    pattern = O200K
+    pattern = f"(?#cnfmce {key}){O200K}"
     if like.max_digits == 1:
         pattern = pattern.replace(_THREE_DIGITS, _ONE_DIGIT)
     stages = library.pre_tokenizers

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._base.strings import Strings
-from cnfmce._evaluation.rivals.bpe import BPE, train_bpe
+from cnfmce._evaluation.rivals.bpe import BPE
 from cnfmce._evaluation.rivals.native import NATIVE_BY_FORMAT, HuggingFace, Native
 from cnfmce._evaluation.rivals.patterns import openai_pattern
 from cnfmce._mce.decoding import BytesDecoder
@@ -75,16 +75,16 @@ def open_contenders(
     vocab: PathLike | Tokenizer,
     rivals: Sequence[PathLike | Tokenizer],
     patterns: Sequence[str],
-    bpe_text: Iterable[Strings] = (),
+    make_bpe: Callable[[Vocabulary], bytes] | None = None,
 ) -> list[Contender]:
     """The vocabulary under MCE, then its rivals. Patterns go in order to those that need one.
 
-    The rival `bpe` is trained on `bpe_text`, once every file has been opened.
+    The rival `bpe` is made by `make_bpe`, once every file has been opened.
     """
     unused = iter(patterns)
     ours = _open(vocab, None)
     opened = {at: _open(rival, unused) for at, rival in enumerate(rivals) if rival != BPE}
-    bpe = cache(partial(_trained_bpe, ours, bpe_text))
+    bpe = cache(partial(_trained_bpe, ours, make_bpe))
     found = [ours, *(bpe() if rival == BPE else opened[at] for at, rival in enumerate(rivals))]
     names = [contender.name for contender in found]
     return [
@@ -93,9 +93,10 @@ def open_contenders(
     ]
 
 
-def _trained_bpe(like: Contender, text: Iterable[Strings]) -> Contender:
+def _trained_bpe(like: Contender, make: Callable[[Vocabulary], bytes] | None) -> Contender:
     assert like.vocabulary
-    file = train_bpe(like.vocabulary, text)
+    assert make
+    file = make(like.vocabulary)
     return Contender(BPE, parse_tokenizer_json(file), HuggingFace(file))
 
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._kernels import MAX_CANDIDATE_BYTES, rank_order
-from cnfmce._training.candidate_rules import is_forbidden
 from cnfmce._training.ranking import highest
 
 MIN_COUNT = 2
@@ -78,8 +77,3 @@ class Candidates:
         last = self._merits().argmin()
         last_count, last_length = int(self.counts[last]), len(self.keys[int(last)])
         return last_count + 1 if last_length < shortest else last_count
-
-    def without(self, patterns: Sequence[str]) -> Candidates:
-        """Those in which none of the RE2 patterns is found."""
-        found = is_forbidden(self.keys, patterns)
-        return self.take(~found) if found.any() else self

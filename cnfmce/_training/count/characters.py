@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from math import ceil
 from typing import TypeAlias
@@ -18,6 +19,7 @@ from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import add_characters
 from cnfmce._mce.units import digits_of
 from cnfmce._training.candidate_rules import forbidden_patterns, is_banned, is_forbidden
+from cnfmce._training.markers import Markers
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec, check_min_documents, exactly
 
@@ -36,11 +38,10 @@ def count_characters(
     is_needed = recipe.character_coverage or recipe.split_digits or recipe.min_documents > 1
     if not is_needed and not resources.keep_usage:
         return NOT_COUNTED
-    if saved := checkpoints.load("characters", corpus):
-        (counts,), _ = saved
-    else:
-        (counts,) = corpus.map_reduce("counting characters", _count, _add_up, 1)
-        checkpoints.save("characters", corpus, [counts], None)
+    count = partial(_count, Markers.of(spec.base))
+    counts = checkpoints.array(
+        "characters", corpus, lambda: corpus.map_reduce("counting characters", count, _add_up, 1)[0]
+    )
     check_min_documents(spec, sum(stats.parts for stats in corpus.source_stats))
     return counts
 
@@ -84,7 +85,7 @@ def _commonest(counts: CharacterCounts, coverage: float) -> list[str]:
 
 
 def _learnable(spec: VocabularySpec, characters: list[str]) -> list[bytes]:
-    """Without those that are tokens already, are banned, or are a special token's text."""
+    """Without those that are tokens already, or are banned or forbidden."""
     present = {*spec.base.tokens.take(spec.base.encodable), *spec.forced}
     tokens = Strings.of([character.encode() for character in characters if not character.isascii()])
     is_barred = is_forbidden(tokens, forbidden_patterns(spec.recipe, spec.base)) | is_banned(
@@ -93,10 +94,10 @@ def _learnable(spec: VocabularySpec, characters: list[str]) -> list[bytes]:
     return [token for token in tokens.take(~is_barred) if token not in present]
 
 
-def _count(batches: Iterator[Batch]) -> Iterator[tuple[int, bytes]]:
+def _count(markers: Markers, batches: Iterator[Batch]) -> Iterator[tuple[int, bytes]]:
     for source, of_source in groupby(batches, lambda batch: batch.source):
         counts = np.zeros(_CODE_POINTS, np.int64)
-        for batch in of_source:
+        for batch, _ in markers.without(of_source):
             add_characters(batch.documents.data, batch.documents.offsets, counts)
         codes = np.flatnonzero(counts)
         yield 0, np.column_stack([np.full(len(codes), source), codes, counts[codes]]).tobytes()

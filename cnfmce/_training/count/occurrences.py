@@ -15,6 +15,7 @@ from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import Automaton, OccurrenceCounter
 from cnfmce._mce.encoder import Tables
+from cnfmce._training.markers import Markers
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
@@ -31,13 +32,13 @@ def count_occurrences(
     """One pass, if a setting needs it."""
     if spec.recipe.min_documents == 1 and not resources.keep_usage:
         return None
-    if saved := checkpoints.load("occurrences", corpus):
-        (totals,), _ = saved
-    else:
-        count = partial(_count, corpus.engine.share_tables(raw.tables))
-        totals = sum_counters(corpus, "counting documents", count, len(raw.tokens), np.uint64)
-        checkpoints.save("occurrences", corpus, [totals], None)
-    return totals.view(np.int64)
+
+    def count() -> Integers:
+        task = partial(_count, corpus.engine.share_tables(raw.tables), Markers.of(spec.base))
+        totals = sum_counters(corpus, "counting documents", task, len(raw.tokens), np.uint64)
+        return totals.view(np.int64)
+
+    return checkpoints.array("occurrences", corpus, count)
 
 
 def eligible_tokens(
@@ -49,8 +50,10 @@ def eligible_tokens(
     return occurrences >= spec.recipe.min_documents
 
 
-def _count(tables: Callable[[], Tables], batches: Iterator[Batch]) -> NDArray[np.uint64]:
+def _count(
+    tables: Callable[[], Tables], markers: Markers, batches: Iterator[Batch]
+) -> NDArray[np.uint64]:
     counter = OccurrenceCounter(Automaton(*tables()))
-    for batch in batches:
-        counter.add(batch.documents.data, batch.documents.offsets)
+    for batch, groups in markers.without(batches):
+        counter.add(batch.documents.data, batch.documents.offsets, groups)
     return counter.totals().view(np.uint64)

@@ -1,7 +1,7 @@
 """The work of one task in a counting round, within its memory budget."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.scratch import Extent, ScratchFile
 from cnfmce._kernels import ExactCounter, KeyTable, Sketch, SpanFinder, SpanSink
-from cnfmce._mce.units import units_for
+from cnfmce._mce.units import has_more_words, units_for
+from cnfmce._training.candidate_rules import is_forbidden
 from cnfmce._training.count.candidates import Candidates
+from cnfmce._training.markers import Markers
 
 # Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
 # processor's cache. It also keeps blobs small, which Spark needs: it buffers them by number.
@@ -29,6 +31,13 @@ class CountSettings:
     cross_lines: bool
     forbidden: tuple[str, ...]
     budget: int
+    max_words: int | None = None
+    markers: Markers = field(default_factory=Markers)
+
+    def is_legal(self, keys: Strings) -> NDArray[np.bool_]:
+        """By the rules that the kernel does not know."""
+        is_too_long = has_more_words(keys, self.unicode_version, self.max_words)
+        return ~(is_too_long | is_forbidden(keys, self.forbidden))
 
     @property
     def table_bytes(self) -> int:
@@ -61,7 +70,7 @@ class Bucket:
             settings.cross_lines,
             settings.table_bytes // 2,
         )
-        for batch in batches:
+        for batch, _ in settings.markers.without(batches):
             finder.add(batch.documents.data, batch.documents.offsets, batch.weight)
             yield finder.spans_found
         finder.flush()
@@ -113,7 +122,9 @@ def merge_counts(settings: CountSettings, min_count: int, blobs: Iterator[Bytes]
             groups[blob[0]].append(file.add(blob[1:]))
         for table in (table for group in groups for table in _merged(settings, file, group)):
             data, offsets, counts = table.frequent(min_count)
-            kept.append(Candidates(Strings(data, offsets), counts).without(settings.forbidden))
+            found = Candidates(Strings(data, offsets), counts)
+            is_legal = settings.is_legal(found.keys)
+            kept.append(found if is_legal.all() else found.take(is_legal))
             if sum(map(len, kept)) > 2 * settings.size:
                 kept = [Candidates.join(kept).top(settings.size)]
     return Candidates.join(kept).top(settings.size)

@@ -51,11 +51,19 @@ def by_usage(
         pruner = Pruner(raw, uses)
         pruner.drop(alive[~is_eligible[alive]])
         alive, uses, documents = pruner.alive, pruner.weights(), pruner.redistributed(documents)
-    pools = pools_of(spec, raw, alive)
+    return Choice(
+        most_used(spec, raw, alive, uses), uses, documents, uses, pools_of(spec, raw, alive)
+    )
+
+
+def most_used(
+    spec: VocabularySpec, raw: RawVocabulary, alive: Integers, uses: Integers
+) -> Integers:
+    """As many as there is room for, within the limit on phrases."""
     if (room := phrase_room(spec, raw, alive)) is not None:
         phrases = alive[raw.is_phrase[alive]]
         alive = np.setdiff1d(alive, phrases[~highest(uses[phrases], room)])
-    return Choice(alive[highest(uses[alive], spec.room)], uses, documents, uses, pools)
+    return alive[highest(uses[alive], spec.room)]
 
 
 def by_savings(

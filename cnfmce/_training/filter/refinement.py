@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cnfmce._base.strings import Bytes, Integers
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
-from cnfmce._mce.cutting import NO_SEPARATOR, Parts, TokenFinder
+from cnfmce._mce.cutting import Finders, cut_into_parts
 from cnfmce._mce.encoder import EncodingRules, Tables
 from cnfmce._training.filter.choice import Choice
 from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_appraiser
@@ -49,8 +49,10 @@ def refine_choice(
         members = exchange(members, choice.pools, text, _SCHEDULE, number)
         checkpoints.save("refinement", corpus, [members], [number + 1, time.monotonic() - started])
 
-    figures = np.zeros((3, len(members)), np.int64)
-    figures[:, members] = sum_usage(corpus, "encoding with the final tokens", raw.only(members))
+    final, figures = raw.only(members), np.zeros((3, len(members)), np.int64)
+    figures[:, members] = sum_usage(
+        corpus, "encoding with the final tokens", final.tables, final.rules, len(final.tokens)
+    )
     uses, weights, documents = figures
     return choice._replace(
         kept=raw.candidates[members[raw.candidates]],
@@ -99,10 +101,8 @@ def _sum_worths(
     *tables, token_offsets = shared()
     appraiser = make_appraiser(tables, token_offsets, rules)
     appraiser.set_members(np.unpackbits(packed_members(), count=len(token_offsets) - 1).view(bool))
-    finder = TokenFinder(rules.atomic_tokens) if rules.atomic_tokens else None
+    finders = Finders(rules.special_tokens, rules.atomic_tokens)["all"]
     for batch in batches:
-        data, offsets = batch.documents.data, batch.documents.offsets
-        parts = Parts(offsets[:-1], offsets[1:], np.full(len(offsets) - 1, NO_SEPARATOR))
-        parts, groups = finder.cut(data, parts) if finder else (parts, np.arange(len(offsets)))
-        appraiser.add(data, parts.starts, parts.stops, groups, batch.weight)
+        parts, groups = cut_into_parts(batch.documents, finders)
+        appraiser.add(batch.documents.data, parts.starts, parts.stops, groups, batch.weight)
     return np.concatenate(appraiser.take_worths())

@@ -2,6 +2,8 @@
 
 import io
 import json
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +13,14 @@ from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.claims import Claim, remove_output
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.seals import seal, unseal
+from cnfmce._base.strings import Integers
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
-_STAGES = ("characters", "counts", "usage", "occurrences", "refinement")
+log = logging.getLogger(__name__)
+
+_STAGES = ("characters", "counts", "usage", "occurrences", "second-pass", "refinement", "final")
 _FILES = {stage: f"{stage}.npz" for stage in _STAGES}
 
 
@@ -49,6 +54,15 @@ class Checkpoints:
         note = json.loads(saved["note"].tobytes())
         corpus.source_stats = [ReadStatistics.from_json(values) for values in note["statistics"]]
         return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note["report"]
+
+    def array(self, stage: str, corpus: Corpus, compute: Callable[[], Integers]) -> Integers:
+        """The result of a stage that makes one array, which is computed unless it is kept."""
+        if saved := self.load(stage, corpus):
+            log.info(f"resuming after the stage {stage}")
+            return saved[0][0]
+        result = compute()
+        self.save(stage, corpus, [result], None)
+        return result
 
     def confirm(self) -> None:
         """Raise if a later run into the same output has started."""

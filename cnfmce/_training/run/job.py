@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -95,8 +95,9 @@ def checkpoints_for(
 def train_on_files(
     engine: Engine, plan: Plan, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> Trained:
-    corpus = engine.read_files(plan, cache=True)
-    vocabulary, provenance = train_vocabulary(corpus, spec, resources, checkpoints)
+    with checkpoints.claim.kept_for_resuming() if checkpoints.claim else nullcontext():
+        corpus = engine.read_files(plan, cache=True)
+        vocabulary, provenance = train_vocabulary(corpus, spec, resources, checkpoints)
     for source, files in zip(provenance.manifest["sources"], describe_files(plan), strict=True):
         source["files"] = files
     return vocabulary, provenance.with_manifest(skipped_files=plan.skipped)

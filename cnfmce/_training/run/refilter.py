@@ -13,7 +13,10 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.names import MANIFEST_FILE
 from cnfmce._base.settings import Recipe, make_settings
+from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.text import to_bytes
+from cnfmce._mce.units import has_more_words
 from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.characters import cover_characters
@@ -38,14 +41,14 @@ from cnfmce._vocabulary.model import Kind, Vocabulary
 log = logging.getLogger(__name__)
 
 _ACCUMULATING = ("ban", "force")
-_FIXED_BY_TRAINING = ("cross_sentences", "split_digits", "force_atomic", "refine")
+_FIXED_BY_TRAINING = ("cross_sentences", "split_digits", "refine", "second_pass")
 _FEW_CANDIDATES = 4  # for each token to learn; with fewer, compression falls by several percent
 
 
 def refilter_folder(
     source: StoragePath, changes: Mapping[str, Any], output: StoragePath, *, overwrite: bool
 ) -> Vocabulary:
-    """`changes` has a value for each setting that may change, with None for "as before"."""
+    """`changes` has settings of CHANGEABLE, with None for "as before"."""
     # The claim comes first: in place, it puts back whatever a stopped run had begun to replace.
     with claiming(output, with_usage=True, overwrite=overwrite) as claim:
         vocabulary, provenance = _refiltered(source, changes)
@@ -68,17 +71,25 @@ def _refiltered(source: StoragePath, changes: Mapping[str, Any]) -> tuple[Vocabu
             "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
         )
     before, recipe = _recipes(manifest["settings"], changes)
-    if before.refine and recipe == before:
+    if (before.refine or before.second_pass) and recipe == before:
         vocabulary, provenance = old, replace(load_provenance(file.parent, old), usage=data)
     else:
         if before.refine:
             log.warning("refining needs the corpus, so the new vocabulary is not refined")
-        recipe = replace(recipe, refine=False)
-        base = _first_ids(old, manifest["settings"]["first_learned_id"])
+        if before.second_pass:
+            log.warning(
+                "the second pass needs the corpus, so the new vocabulary may hold tokens that text "
+                "never gets: train with these settings once the review is done"
+            )
+        recipe = replace(recipe, refine=False, second_pass=False)
+        base = _base_of(old, manifest["settings"], recipe)
         vocabulary, figures, spec = _filter_again(
             stored, base, recipe, before.vocab_size or len(old)
         )
-        settings = {name: getattr(recipe, name) for name in [*changes, "from_preset", "refine"]}
+        settings = {
+            name: getattr(recipe, name)
+            for name in [*CHANGEABLE, *_FIXED_BY_TRAINING, "from_preset"]
+        }
         settings["first_learned_id"] = len(spec.base)
         provenance = Provenance(
             manifest | with_checksum(manifest["settings"] | settings), figures, data
@@ -99,24 +110,35 @@ def _is_whole(manifest: dict[str, Any], old: Vocabulary, stored: StoredUsage) ->
     is_plain = (old.kinds == Kind.ORDINARY) & (old.tokens.lengths > 1)
     fixed = old.tokens.take(~learned & is_plain)
     raw_start = stored.tokens.take(np.arange(np.count_nonzero(old.encodable < first)))
-    is_recorded = {*_FIXED_BY_TRAINING, "from_preset"} <= settings.keys()
+    is_recorded = "from_preset" in settings
     return is_recorded and bool(is_plain[learned].all() and find_among(fixed, raw_start)[0].all())
 
 
 def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[Recipe, Recipe]:
     """The recipe in a manifest, and the same with the changes."""
-    names = [*changes, *_FIXED_BY_TRAINING]
+    names = [*CHANGEABLE, *_FIXED_BY_TRAINING]
     before = make_settings(**{name: recorded.get(name) for name in names}).recipe
     before = replace(before, from_preset=tuple(recorded["from_preset"]))
     given = make_settings(**changes).recipe
     values = {name: getattr(given, name) for name in changes if changes[name] is not None}
     for name in values.keys() & _ACCUMULATING:
         values[name] = tuple(dict.fromkeys(getattr(before, name) + values[name]))
+    if before.max_words and values.get("max_words", 0) > before.max_words:
+        raise InputError(
+            f"tokens of more than {before.max_words} words were left out before: "
+            "a higher --max-words needs a new training"
+        )
     from_preset = tuple(name for name in before.from_preset if name not in values)
     return before, replace(before, **values, from_preset=from_preset)
 
 
-def _first_ids(vocabulary: Vocabulary, count: int) -> Vocabulary:
+def _base_of(vocabulary: Vocabulary, recorded: Mapping[str, Any], recipe: Recipe) -> Vocabulary:
+    """The ids before the learned ones, less the forced tokens that are no longer to be atomic."""
+    count = recorded["first_learned_id"]
+    if recorded["force_atomic"] and not recipe.force_atomic:
+        forced = {vocabulary.atomic_tokens.get(to_bytes(text)) for text in recorded["force"]}
+        while count - 1 in forced:
+            count -= 1
     tokens = vocabulary.tokens.take(np.arange(count))
     return replace(vocabulary, tokens=tokens, kinds=vocabulary.kinds[:count])
 
@@ -132,6 +154,7 @@ def _filter_again(
         _check_growth(len(raw.candidates), spec.room)
     is_eligible = eligible_tokens(spec, raw, stored.occurrences)
     is_eligible &= ~is_forbidden(raw.tokens, any_of(list(spec.base.atomic_tokens)))
+    is_eligible &= ~has_more_words(raw.tokens, base.unicode_version, recipe.max_words)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(lambda: raw.tables)  # built meanwhile, and cached for the filter
         is_eligible &= ~is_banned(raw.tokens, recipe.ban)

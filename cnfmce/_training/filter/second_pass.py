@@ -1,0 +1,68 @@
+"""The last choice by real use.
+
+A filter's figures are estimates, so it keeps a few tokens that the encoder then never writes, such
+as `heorem` beside ` theorem` and `Theorem`. A model's rows for those would never be trained.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from cnfmce._base.strings import Integers
+from cnfmce._engines.protocol import Corpus
+from cnfmce._training.filter.choice import Choice, most_used
+from cnfmce._training.final_vocabulary import learned_in_order, with_learned
+from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.run.checkpoints import Checkpoints
+from cnfmce._training.spec import VocabularySpec
+from cnfmce._training.usage import Usage, real_usage
+
+
+def choose_by_real_use(
+    corpus: Corpus,
+    spec: VocabularySpec,
+    raw: RawVocabulary,
+    usage: Usage,
+    choice: Choice,
+    checkpoints: Checkpoints,
+) -> Choice:
+    """`choice` has a tenth more tokens than there is room for."""
+    if not spec.recipe.second_pass:
+        return choice
+    _, damped_uses, documents = _measure(corpus, spec, raw, choice, checkpoints, "second-pass")
+    weights = usage._replace(damped_uses=damped_uses, documents=documents).shared_weights
+    # The order of ids stays: it breaks ties between spellings, so a new one would strand others.
+    return choice._replace(kept=most_used(spec, raw, choice.kept, weights))
+
+
+def with_real_uses(
+    corpus: Corpus,
+    spec: VocabularySpec,
+    raw: RawVocabulary,
+    choice: Choice,
+    checkpoints: Checkpoints,
+) -> Choice:
+    """One more pass, with the very ids that the vocabulary will have."""
+    if not spec.recipe.second_pass:
+        return choice
+    uses, _, documents = _measure(corpus, spec, raw, choice, checkpoints, "final")
+    return choice._replace(uses=uses, documents=documents)
+
+
+def _measure(
+    corpus: Corpus,
+    spec: VocabularySpec,
+    raw: RawVocabulary,
+    choice: Choice,
+    checkpoints: Checkpoints,
+    stage: str,
+) -> Integers:
+    """Uses, damped uses and documents, by raw id. Ids break ties, so they are the final kind."""
+    base, learned = spec.base, learned_in_order(raw, choice)
+    vocabulary = with_learned(base, raw.tokens.take(learned))
+    title = f"encoding with {len(vocabulary):,} tokens"
+    by_id = checkpoints.array(stage, corpus, partial(real_usage, corpus, title, vocabulary))
+    figures = np.zeros((len(by_id), len(raw.tokens)), np.int64)
+    figures[:, : len(base.encodable)] = by_id[:, base.encodable]
+    figures[:, learned] = by_id[:, len(base) :]
+    return figures
