@@ -1,11 +1,10 @@
 """CNF-MCE: a tokenizer trainer for one machine or a Spark cluster, and a min-cost encoder."""
 
-from cnfmce._api import (
-    diff,
+from cnfmce._api.judging import diff, evaluate, inspect, scan, trial
+from cnfmce._api.making import (
     encode_column,
-    evaluate,
-    inspect,
     rebuild,
+    refilter,
     tokenize,
     train,
     train_from_iterator,
@@ -24,7 +23,10 @@ __all__ = [
     "evaluate",
     "inspect",
     "rebuild",
+    "refilter",
+    "scan",
     "tokenize",
     "train",
     "train_from_iterator",
+    "trial",
 ]

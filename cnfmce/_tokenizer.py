@@ -11,7 +11,7 @@ from typing import SupportsIndex
 
 from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, as_path
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.limits import usable_cores
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._base.text import to_bytes
@@ -42,6 +42,7 @@ class Tokenizer:
             raise TypeError("make a Tokenizer with Tokenizer.load or Tokenizer.from_tokens")
         self._vocabulary = vocabulary
         self._provenance = provenance or Provenance()
+        self._file: StoragePath | None = None  # beside which its provenance lies, if it was loaded
         self._encoder = MinCostEncoder.of(vocabulary)
         self._decoder = BytesDecoder(vocabulary)
 
@@ -58,7 +59,10 @@ class Tokenizer:
         `special_tokens` adds those that the file lacks, or names reserved ids. `version` pins a
         version of a store.
         """
-        return cls(load_vocabulary(vocab, special_tokens, version))
+        file = find_file(as_path(vocab), version)
+        tokenizer = cls(load_vocabulary(file, special_tokens))
+        tokenizer._file = file
+        return tokenizer
 
     @classmethod
     def from_tokens(
@@ -298,10 +302,13 @@ def vocabulary_of(vocab: PathLike | Tokenizer) -> Vocabulary:
     return vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(vocab)
 
 
-def with_provenance(vocab: PathLike | Tokenizer) -> tuple[Vocabulary, Provenance]:
+def with_provenance(
+    vocab: PathLike | Tokenizer, *, with_usage: bool = False
+) -> tuple[Vocabulary, Provenance]:
     """As `vocabulary_of`, with what is known of its training."""
-    if isinstance(vocab, Tokenizer):
+    if isinstance(vocab, Tokenizer) and (vocab._provenance.manifest or vocab._file is None):
         return vocab._vocabulary, vocab._provenance
-    file = find_file(as_path(vocab))
-    vocabulary = load_vocabulary(file)
-    return vocabulary, load_provenance(file.parent, vocabulary)
+    file = vocab._file if isinstance(vocab, Tokenizer) else find_file(as_path(vocab))
+    assert file
+    vocabulary = vocab._vocabulary if isinstance(vocab, Tokenizer) else load_vocabulary(file)
+    return vocabulary, load_provenance(file.parent, vocabulary, with_usage=with_usage)

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, Option
 
-from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Policy, Reading, Recipe, Resources, make_settings
 from cnfmce._base.settings.declaring import declared, main_type
 
@@ -116,9 +115,3 @@ def parse_special_tokens(given: Sequence[str] | None) -> Any:
     return dict(
         (found[1], int(found[2])) if found else (text, None) for text, found in pinned.items()
     )
-
-
-def choose(flag: str, value: str, choices: Sequence[str]) -> str:
-    if value not in choices:
-        raise InputError(f"{flag} must be {' or '.join(choices)}, not {value!r}")
-    return value

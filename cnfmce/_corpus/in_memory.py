@@ -1,5 +1,6 @@
 """Documents that a program hands over one by one."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,32 +11,78 @@ from typing import Any
 import pyarrow as pa
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import as_path
+from cnfmce._base.files import LocalPath, as_path
 from cnfmce._base.settings import Source
+from cnfmce._base.strings import Strings
 from cnfmce._base.text import printable, to_bytes
 from cnfmce._corpus.discovery.listing import list_files
-from cnfmce._corpus.model import Batch, in_batches
+from cnfmce._corpus.groups import check_groups
+from cnfmce._corpus.model import Batch, CorpusFile, in_batches
+from cnfmce._corpus.readers.tables import columns_to_read, read_tables, with_columns
 from cnfmce._corpus.reading import admit
-from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._corpus.statistics import ReadStatistics, describe_unread
+
+log = logging.getLogger(__name__)
 
 _TEXT = str | bytes | bytearray | memoryview
+_ROWS_AT_A_TIME = 1000
 _CHARACTERS_SHOWN = 200
 _URI = re.compile(r"(?!http)\w\w+:/.*")
 
 
+def is_dataset(given: Any) -> bool:
+    """Of Hugging Face's `datasets`, which need not be installed."""
+    return any(kind.__module__.startswith("datasets.") for kind in type(given).__mro__) and hasattr(
+        given, "with_format"
+    )
+
+
 def batches_of_texts(
-    texts: Iterable[Any], source: Source, stats: ReadStatistics
+    texts: Iterable[Any], source: Source, stats: ReadStatistics, *, cut: bool, by: str | None = None
 ) -> Iterator[Batch]:
     """Each item is a document or a list of them. Bytes are kept as they are, and None is empty."""
-    if isinstance(texts, _TEXT | Mapping) or not isinstance(texts, Iterable):
+    if is_dataset(texts):
+        batches = _read_dataset(texts, source, stats, by)
+    elif isinstance(texts, _TEXT | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"texts must be an iterable of texts, not one {type(texts).__name__}")
-    if hasattr(texts, "columns"):  # iterating over a table would give its columns' names
+    elif hasattr(texts, "columns"):  # iterating over a table would give its columns' names
         raise InputError("texts is a table: pass one of its columns, such as table['text']")
-    for documents in in_batches(_documents(texts)):
-        if admitted := admit(documents, source, stats, cut=True):
-            yield Batch(admitted)
+    else:
+        batches = in_batches(_documents(texts))
+    first = 0
+    for documents in batches:
+        if admitted := admit(documents, source, stats, cut=cut):
+            yield Batch(admitted, first=first)
+            first += len(admitted)
     if not stats.parts:
-        raise InputError("the corpus is empty: the iterator gave no text. Was it consumed before?")
+        raise InputError(
+            f"the corpus is empty: the {source.name} gave no text. Was it consumed before?"
+        )
+
+
+def _read_dataset(
+    dataset: Any, source: Source, stats: ReadStatistics, by: str | None
+) -> Iterator[Strings]:
+    """Its rows are read as those of an Arrow file are."""
+    if isinstance(dataset, Mapping):
+        raise InputError(
+            f"the Dataset has splits: pass one, such as dataset[{next(iter(dataset))!r}]"
+        )
+    if getattr(dataset, "format", {}).get("type") == "custom":
+        raise InputError("the Dataset has a transform, which is not applied here: use its `map`")
+    file, row = (
+        CorpusFile(LocalPath("the Dataset"), 0, "", source.reading, "arrow", group_column=by),
+        0,
+    )
+    for table in dataset.with_format("arrow").iter(_ROWS_AT_A_TIME):
+        if not file.fields:
+            file = with_columns(file, table.schema)
+            check_groups(file)
+            if file.unread_fields:
+                log.warning(describe_unread(file.unread_fields))
+        batches = table.select(columns_to_read(file, table.schema)).combine_chunks().to_batches()
+        yield from read_tables(batches, file, stats, file.path, row)
+        row += len(table)
 
 
 def _documents(texts: Iterable[Any]) -> Iterator[bytes]:
@@ -51,17 +98,14 @@ def _documents(texts: Iterable[Any]) -> Iterator[bytes]:
             yield b"" if text is None else to_bytes(text)
 
 
-def refuse_texts(corpus: Any) -> list[Any]:
-    """The paths that `train` was given. If the first names nothing, they may well be texts."""
+def refuse_texts(corpus: Any, cure: str) -> list[Any]:
+    """The paths that a function was given. If the first names nothing, they may well be texts."""
     if corpus is None:
         return []
     items = iter([corpus] if isinstance(corpus, _TEXT | os.PathLike) else corpus)
     first = list(islice(items, 1))
     if first and (fault := _why_not_a_path(first[0])):
-        raise InputError(
-            f"{fault}.\ntrain takes paths or a Spark DataFrame: "
-            "give texts to cnfmce.train_from_iterator"
-        )
+        raise InputError(f"{fault}.\nIt should be paths, a Dataset or a Spark DataFrame: {cure}")
     return [*first, *items]
 
 

@@ -82,12 +82,15 @@ class Split:
     text_bytes: int  # an estimate
     start: int = 0
     stop: int | None = None
+    number: int = field(default=0, repr=False)  # its place in the corpus
 
 
 class Batch(NamedTuple):
     documents: Strings
     weight: int = 1
     source: int = 0  # its place among the corpus's sources
+    split: int = 0  # the place of its split in the corpus
+    first: int = 0  # the place of its first document in that split
 
 
 def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:

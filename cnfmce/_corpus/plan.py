@@ -5,18 +5,19 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 from cnfmce._base.files import LocalPath
 from cnfmce._base.settings import Reading, Source, locations_of
+from cnfmce._base.settings.reading import with_whole_weights
 from cnfmce._corpus.cutting import STEP
 from cnfmce._corpus.discovery.finding import empty_source, find_files
 from cnfmce._corpus.model import TABLES_IN_PARTS, Batch, CorpusFile, Split
 from cnfmce._corpus.reading import read_splits
-from cnfmce._corpus.statistics import ReadStatistics, describe_skipped
+from cnfmce._corpus.statistics import ReadStatistics, describe_skipped, describe_unread
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,6 @@ _SPLITS_AIMED_AT = 256
 _SMALLEST_SPLIT, _LARGEST_SPLIT = 2, 128  # in steps between the cuts of a large document
 _COST_OF_OPENING = 16 << 10  # a file, as bytes of text
 _READ_BEFORE_STARTING = 8 << 20
-_MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ class Plan:
     def splits(self) -> list[Split]:
         steps = self.text_bytes // _SPLITS_AIMED_AT // STEP
         steps = min(max(steps, _SMALLEST_SPLIT), _LARGEST_SPLIT)
-        return [
+        splits = (
             split
             for source, files in enumerate(self.files)
             for file in files
             for split in split_file(file, source, steps * STEP, self.cut)
-        ]
+        )
+        return [replace(split, number=number) for number, split in enumerate(splits)]
 
     @cached_property
     def identity(self) -> str:
@@ -59,15 +60,7 @@ class Plan:
         return hashlib.sha256(ascii((sources, self.files)).encode()).hexdigest()
 
     def tasks(self, count: int) -> list[list[Split]]:
-        """At most `count` runs of splits, in order and of about the same size."""
-        costs = [split.text_bytes + _COST_OF_OPENING for split in self.splits]
-        tasks: dict[int, list[Split]] = defaultdict(list)
-        done, total = 0, sum(costs)
-        for split, cost in zip(self.splits, costs, strict=True):
-            middle = done + cost // 2
-            tasks[middle * count // total].append(split)
-            done += cost
-        return list(tasks.values())
+        return pack(self.splits, count)
 
     def grouped_by(self, column: str) -> Plan:
         """The same documents, in batches that each hold a `Group` with one value in this column."""
@@ -113,12 +106,23 @@ class Plan:
         return Counter(names for file in self.files[source] if (names := file.field_names))
 
     def unread_fields(self, source: int) -> list[str]:
-        """A line, if a source's records seem to hold more text than is read."""
+        """Those of a source that may hold text too."""
         names = dict.fromkeys(name for file in self.files[source] for name in file.unread_fields)
-        listed = ", ".join(list(names)[:_MOST_LISTED])
-        return (
-            [f"fields not read, which may hold text: {listed} (see --text-column)"] if names else []
-        )
+        return list(names)
+
+
+def pack(
+    splits: Sequence[Split], count: int, size_of: Callable[[Split], int] = lambda s: s.text_bytes
+) -> list[list[Split]]:
+    """At most `count` runs of splits, in order and of about the same size."""
+    costs = [size_of(split) + _COST_OF_OPENING for split in splits]
+    tasks: dict[int, list[Split]] = defaultdict(list)
+    done, total = 0, sum(costs)
+    for split, cost in zip(splits, costs, strict=True):
+        middle = done + cost // 2
+        tasks[middle * count // total].append(split)
+        done += cost
+    return list(tasks.values())
 
 
 def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:
@@ -138,7 +142,7 @@ def warn_of_skipped(sources: Sequence[Source], source_stats: Sequence[ReadStatis
 def plan_corpus(sources: Sequence[Source], *, cut: bool, probe_all: bool = False) -> Plan:
     skipped: dict[str, str] = {}
     files = tuple(find_files(source, skipped, probe_all=probe_all) for source in sources)
-    return Plan(tuple(sources), files, skipped, cut)
+    return Plan(with_whole_weights(sources), files, skipped, cut)
 
 
 def prepare_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
@@ -150,8 +154,8 @@ def prepare_corpus(sources: Sequence[Source], *, cut: bool) -> Plan:
     for number, source in enumerate(sources):
         if set(fields := plan.text_fields(number)) - {"text"}:
             log.info("%s: text field: %s", source.name, "; ".join(fields))
-        for line in plan.unread_fields(number):
-            log.warning("%s: %s", source.name, line)
+        if unread := plan.unread_fields(number):
+            log.warning("%s: %s", source.name, describe_unread(unread))
     return plan
 
 

@@ -74,16 +74,16 @@ def _read_split(split: Split, source: Source, stats: ReadStatistics, cut: bool) 
     kind = file.reading.documents if file.format == "text" else file.format
     in_parts = cut and kind == "file"
     reader = read_parts if in_parts else _READERS[kind]
+    first = 0
     with open_text(file, _request_bytes(split)) as stream:
         for number, found in enumerate(reader(stream, split, stats)):
             if len(found) and found.lengths.max() > MAX_DOCUMENT_BYTES:
                 raise too_large(file.path)
             goes_on = in_parts and (number > 0 or split.start > 0)
             documents = admit(found, source, stats, cut=cut, goes_on=goes_on)
-            if isinstance(found, Group):
-                documents = Group(documents.data, documents.offsets, found.name)
             if len(documents):
-                yield Batch(documents, source.weight, split.source)
+                yield Batch(documents, source.whole_weight, split.source, split.number, first)
+                first += len(documents)
 
 
 def _request_bytes(split: Split) -> int:
@@ -132,4 +132,6 @@ def admit(
     stats.bytes += len(kept.data)
     parts = cut_documents(kept) if cut else kept
     stats.parts += len(parts)
-    return parts
+    return (
+        Group(parts.data, parts.offsets, documents.name) if isinstance(documents, Group) else parts
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,11 @@ def describe_skipped(reasons: dict[str, str]) -> list[str]:
         shown = paths if len(paths) <= _EXAMPLES else [*paths[:_EXAMPLES], "..."]
         lines.append(f"files skipped ({reason}): {len(paths):,} ({', '.join(shown)})")
     return lines
+
+
+def describe_unread(fields: Sequence[str]) -> str:
+    listed = ", ".join(fields[:_EXAMPLES])
+    return f"fields not read, which may hold text: {listed} (see --text-column)"
 
 
 @dataclass

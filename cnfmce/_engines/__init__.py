@@ -1,11 +1,14 @@
 """Where work runs: on threads or on Spark. Nothing outside this folder knows Spark."""
 
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.settings import Resources
-from cnfmce._engines.protocol import Engine
+from cnfmce._base.settings import Resources, Settings, Source
+from cnfmce._corpus.in_memory import batches_of_texts, is_dataset
+from cnfmce._corpus.statistics import ReadStatistics
+from cnfmce._engines.protocol import Corpus, Engine
 
 
 def open_engine(resources: Resources, session: Any = None) -> AbstractContextManager[Engine]:
@@ -27,3 +30,27 @@ def open_engine(resources: Resources, session: Any = None) -> AbstractContextMan
 def session_of(corpus: Any) -> Any:
     """The session of a Spark DataFrame, or None for any other corpus."""
     return getattr(corpus, "sparkSession", None)
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A corpus that has no files: texts, a `datasets.Dataset` or a Spark DataFrame."""
+
+    given: Any
+
+    def open(
+        self, engine: Engine, settings: Settings, *, cut: bool, by: str | None = None
+    ) -> Corpus:
+        is_frame = session_of(self.given) is not None
+        name = "DataFrame" if is_frame else "Dataset" if is_dataset(self.given) else "iterator"
+        if settings.sources:
+            raise InputError(f"the {name} cannot be mixed with named sources: put all text in it")
+        if by is not None and name != "Dataset":
+            raise InputError(
+                f"`by` needs files or a Dataset: evaluate each part of the {name} alone"
+            )
+        source, stats = Source(name, (), settings.reading), ReadStatistics()
+        if is_frame:
+            return engine.read_dataframe(self.given, source, cut=cut)
+        batches = batches_of_texts(self.given, source, stats, cut=cut, by=by)
+        return engine.read_batches(batches, source, stats)

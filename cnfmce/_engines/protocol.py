@@ -54,7 +54,7 @@ class Engine(Protocol):
     ) -> Corpus:
         """Consume batches that can be read only once. Making them fills `stats`."""
 
-    def read_dataframe(self, frame: Any, source: Source) -> Corpus: ...
+    def read_dataframe(self, frame: Any, source: Source, *, cut: bool) -> Corpus: ...
 
 
 class Corpus(ABC):
@@ -66,6 +66,7 @@ class Corpus(ABC):
         self.engine, self.sources, self.tasks = engine, sources, tasks
         self.text_bytes = text_bytes  # an estimate
         self.source_stats: list[ReadStatistics] = []  # empty until the first pass has ended
+        self.split_sizes: list[int] = []  # the documents in each split, of a corpus without files
         self.shuffled_bytes, self.opened = 0, time.monotonic()
 
     @property

@@ -80,9 +80,11 @@ class ThreadEngine:
         stored.append(file.add_object([stats]))
         tasks = min(task_count(self._resources, self.cores, stats.bytes), len(stored))
         readers = [partial(map, file.read_object, stored[task::tasks]) for task in range(tasks)]
-        return _ThreadCorpus(self, [source], stats.bytes, readers, None)
+        corpus = _ThreadCorpus(self, [source], stats.bytes, readers, None)
+        corpus.split_sizes = [stats.parts]
+        return corpus
 
-    def read_dataframe(self, frame: Any, source: Source) -> Corpus:
+    def read_dataframe(self, frame: Any, source: Source, *, cut: bool) -> Corpus:
         raise InputError("a DataFrame can only be read on Spark: leave out spark=False")
 
 

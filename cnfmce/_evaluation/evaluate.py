@@ -4,7 +4,6 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +14,6 @@ from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.publishing import check_file
 from cnfmce._base.settings import (
     Reading,
-    Resources,
     Settings,
     Source,
     locations_of,
@@ -25,17 +23,16 @@ from cnfmce._base.settings import (
 from cnfmce._base.strings import Bytes
 from cnfmce._corpus.model import Batch
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
-from cnfmce._engines import open_engine
+from cnfmce._engines import InMemory, open_engine
 from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
+from cnfmce._evaluation.report.page import report_file, write_report
 from cnfmce._evaluation.rivals.bpe import BPE, BpeOnMixture
 from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._tokenizer import Tokenizer, with_provenance
 
 log = logging.getLogger(__name__)
 
-_PASSAGE_CHARACTERS, _PASSAGE_LINES = 360, 14
-_MAX_CHARACTER_BYTES = 4
 _NAME_THE_TEXT = "name what the vocabulary was trained on with --bpe-text (bpe_text= in Python)"
 
 
@@ -67,33 +64,48 @@ class Rivals:
 
 def run_evaluation(
     vocab: PathLike | Tokenizer,
-    inputs: Sequence[str],
+    inputs: Sequence[str] | InMemory,
     rivals: Rivals,
     by: str | None,
+    html: PathLike | None,
     settings: Settings,
     session: Any = None,
 ) -> Evaluation:
-    plans = [prepare_corpus([source], cut=False) for source in settings.sources]
-    plans += prepare_each(inputs, settings.reading)
-    if not plans:
-        raise InputError("there is no input: name a file, folder, glob or URI")
-    if by is not None:
-        plans = [plan.grouped_by(by) for plan in plans]
-    passages = [_passage(plan) for plan in plans]
+    """On threads, unless there is a session or a master."""
+    report = report_file(html)
+    plans = [] if isinstance(inputs, InMemory) else _plans(inputs, settings, by)
     make_bpe = _bpe(vocab, rivals, plans, settings.reading) if BPE in rivals.against else None
     contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
-    measured = _measure(contenders, plans, settings.resources, session)
-    texts = [
-        Text(plan.sources[0].name, groups, passage)
-        for plan, groups, passage in zip(plans, measured, passages, strict=True)
-    ]
+    resources = settings.resources
+    with open_engine(
+        replace(resources, spark=resources.spark and bool(resources.master)), session
+    ) as engine:
+        corpora = [engine.read_files(plan, cache=False) for plan in plans]
+        if isinstance(inputs, InMemory):
+            corpora = [inputs.open(engine, settings, cut=False, by=by)]
+        mapper, texts = partial(_measure_task, engine.share(contenders)), []
+        for corpus in corpora:
+            name = corpus.sources[0].name
+            texts.append(Text(name, corpus.map_reduce(f"evaluating {name}", mapper, _add_up, 1)[0]))
     if by is not None and all(list(text.groups) == [None] for text in texts):
         raise InputError(f"no document has a value in {by!r}: name another column with --by")
     evaluation = Evaluation(contenders, texts, by)
     for verdict in evaluation.verdicts:
         if verdict.is_loss:
             log.warning(verdict.line)
+    if report:
+        from cnfmce._evaluation.report.html import html_report  # matplotlib takes a second
+
+        write_report(report, html_report(evaluation))
     return evaluation
+
+
+def _plans(inputs: Sequence[str], settings: Settings, by: str | None) -> list[Plan]:
+    plans = [prepare_corpus([source], cut=False) for source in settings.sources]
+    plans += prepare_each(inputs, settings.reading)
+    if not plans:
+        raise InputError("there is no input: name a file, folder, glob or URI")
+    return plans if by is None else [plan.grouped_by(by) for plan in plans]
 
 
 def _bpe(
@@ -139,27 +151,6 @@ def _bpe_sources(
 
 def _files_of(plans: list[Plan]) -> set[str]:
     return {split.file.path.real().location for plan in plans for split in plan.splits}
-
-
-def _passage(plan: Plan) -> str:
-    with closing(plan.read(plan.new_statistics())) as batches:
-        start = next(batches).documents[0][: _MAX_CHARACTER_BYTES * _PASSAGE_CHARACTERS]
-    lines = start.decode(errors="ignore")[:_PASSAGE_CHARACTERS].splitlines(keepends=True)
-    return "".join(lines[:_PASSAGE_LINES])
-
-
-def _measure(
-    contenders: list[Contender], plans: Sequence[Plan], resources: Resources, session: Any
-) -> list[Groups]:
-    """On threads, unless there is a session or a master."""
-    measured = []
-    resources = replace(resources, spark=resources.spark and bool(resources.master))
-    with open_engine(resources, session) as engine:
-        mapper = partial(_measure_task, engine.share(contenders))
-        for plan in plans:
-            corpus = engine.read_files(plan, cache=False)
-            measured += corpus.map_reduce(f"evaluating {plan.sources[0].name}", mapper, _add_up, 1)
-    return measured
 
 
 def _measure_task(

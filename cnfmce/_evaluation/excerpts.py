@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cnfmce._base.hashing import hash_rows
 from cnfmce._base.strings import Strings, offsets_of
 from cnfmce._base.text import whole_characters
 from cnfmce._kernels import hash_strings
@@ -30,9 +31,7 @@ def excerpts_of(documents: Strings) -> list[Excerpt]:
     owners = np.repeat(np.arange(len(documents)), counts)
     starts = (np.arange(len(owners)) - offsets_of(counts)[owners]) * _STRETCH_BYTES
     hashes = hash_strings(documents.data, documents.offsets)
-    keys = np.column_stack([hashes[owners], starts.astype(np.uint64)])
-    key_offsets = np.arange(len(keys) + 1) * 2 * keys.itemsize
-    ranks = hash_strings(keys.view(np.uint8).ravel(), key_offsets)
+    ranks = hash_rows(hashes[owners], starts)
     return [
         _excerpt(documents, owners[chosen], int(starts[chosen]), int(ranks[chosen]))
         for chosen in np.argsort(ranks)[:MAX_EXCERPTS]

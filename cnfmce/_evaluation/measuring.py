@@ -18,7 +18,11 @@ from cnfmce._evaluation.rivals.contenders import MCE, Contender
 from cnfmce._evaluation.rivals.native import Native
 
 MAX_GROUPS = 500  # each has a count for every id
+_OPENING_BYTES = 1440
 _FIRST_CONTINUATION_BYTE, _LAST_CONTINUATION_BYTE = 0x80, 0xBF  # of UTF-8
+
+
+Opening: TypeAlias = tuple[int, int, bytes]  # the place of a first document, and its first bytes
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Measurement:
     characters: int
     scores: dict[tuple[str, str], Score]  # by the names of the contender and the encoder
     excerpts: list[Excerpt]
+    opening: Opening
 
     def __add__(self, other: Measurement) -> Measurement:
         return Measurement(
@@ -56,6 +61,7 @@ class Measurement:
             self.characters + other.characters,
             {key: score + other.scores[key] for key, score in self.scores.items()},
             merge_excerpts(self.excerpts, other.excerpts),
+            min(self.opening, other.opening),
         )
 
     def uses_of(self, contender: Contender) -> Integers:
@@ -80,8 +86,11 @@ class Cut(NamedTuple):
 
 def measure_groups(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Groups:
     return add_up(
-        (documents.name if isinstance(documents, Group) else None, _measure(contenders, documents))
-        for documents in (batch.documents for batch in batches)
+        (
+            batch.documents.name if isinstance(batch.documents, Group) else None,
+            _measure(contenders, batch),
+        )
+        for batch in batches
     )
 
 
@@ -97,8 +106,8 @@ def add_up(measurements: Iterable[tuple[str | None, Measurement]]) -> Groups:
     return totals
 
 
-def _measure(contenders: Sequence[Contender], documents: Strings) -> Measurement:
-    scores = {}
+def _measure(contenders: Sequence[Contender], batch: Batch) -> Measurement:
+    documents, scores = batch.documents, {}
     for contender in contenders:
         cuts = _cuts_by_encoder(contender, documents)
         agreed = agreed_bytes(*cuts.values()) if len(cuts) == 2 else 0
@@ -108,7 +117,10 @@ def _measure(contenders: Sequence[Contender], documents: Strings) -> Measurement
     data = documents.data
     is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)
     characters = int(np.count_nonzero(is_first))
-    return Measurement(len(documents), len(data), characters, scores, excerpts_of(documents))
+    opening = batch.split, batch.first, data[: min(documents.offsets[1], _OPENING_BYTES)].tobytes()
+    return Measurement(
+        len(documents), len(data), characters, scores, excerpts_of(documents), opening
+    )
 
 
 def _cuts_by_encoder(contender: Contender, documents: Strings) -> dict[str, Cut]:
@@ -135,7 +147,7 @@ def _native_cut(native: Native, tokens: Strings, documents: Strings) -> Cut:
 
     Where it changes the length in any other way, its tokens get no spans and so agree with none.
     """
-    texts = [document.decode() for document in documents]
+    texts = [document.decode(errors="replace") for document in documents]
     encoded = native.encode_batch(texts)
     failures = sum(native.decode(ids) != text for ids, text in zip(encoded, texts, strict=True))
     ids = np.fromiter(chain.from_iterable(encoded), np.int64)

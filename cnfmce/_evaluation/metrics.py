@@ -23,20 +23,25 @@ from cnfmce._vocabulary.model import CURRENT_UNICODE
 RENYI_ORDER = 2.5
 _TWO_WORDS = re.compile(rb"\S\s+\S")
 _LAST_ASCII = 0x7F
+_PASSAGE_CHARACTERS, _PASSAGE_LINES = 360, 14
 NO_GROUP = "(none)"
 
 
 @dataclass(frozen=True)
 class Text:
-    """One input, what was measured on each group of its documents, and a passage from its start."""
+    """One input, and what was measured on each group of its documents."""
 
     name: str
     groups: Groups
-    passage: str
 
     @cached_property
     def total(self) -> Measurement:
         return reduce(add, self.groups.values())
+
+    @property
+    def passage(self) -> str:
+        start = self.total.opening[-1].decode(errors="ignore")[:_PASSAGE_CHARACTERS]
+        return "".join(start.splitlines(keepends=True)[:_PASSAGE_LINES])
 
     @property
     def group_names(self) -> list[str | None]:

@@ -76,8 +76,8 @@ class ShardLayout:
             file.writelines(ids.data for ids, _ in typed())
         return np.concatenate(lengths)
 
-    def indexes(self, lengths: Integers) -> dict[str, bytes]:
-        """The files that go beside the main one, by extension."""
+    def indexes(self, lengths: Integers) -> list[bytes]:
+        """The files that go beside the main one, in the order of FORMATS."""
         count, offsets, width = len(lengths), offsets_of(lengths), np.dtype(self.dtype).itemsize
         if self.format == "megatron":
             header = struct.pack("<QBQQ", 1, _MEGATRON_CODES[self.dtype], count, count + 1)
@@ -86,14 +86,11 @@ class ShardLayout:
                 (offsets[:-1] * width).astype("<i8"),
                 np.arange(count + 1, dtype="<i8"),
             )
-            return {".idx": b"MMIDIDX\0\0" + header + b"".join(a.tobytes() for a in arrays)}
+            return [b"MMIDIDX\0\0" + header + b"".join(a.tobytes() for a in arrays)]
         if self.format == "datatrove":
             metadata = f"{self.tokenizer_name}|{width}\n{offsets[-1]}\n{offsets[-1]:,} T"
-            return {
-                ".ds.index": offsets[1:].astype("<u8").tobytes(),
-                ".ds.metadata": metadata.encode(),
-            }
-        return {}
+            return [offsets[1:].astype("<u8").tobytes(), metadata.encode()]
+        return []
 
 
 def _write_llmc(file: BinaryIO, encoded: Encoded) -> None:

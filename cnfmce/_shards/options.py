@@ -1,8 +1,10 @@
 """What decides the bytes of a shard, besides the vocabulary and the text."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cnfmce._base.errors import InputError
+from cnfmce._base.settings.declaring import share
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._mce.dropout import check_dropout
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
@@ -24,6 +26,10 @@ class ShardOptions:
     dropout: float
     seed: int  # never random: a task that is run again must write the same bytes
     tokenizer_name: str
+    shuffle: bool
+    mix: bool
+    validation: float
+    by_source: bool
 
     def encode(self, encoder: MinCostEncoder, documents: Strings) -> tuple[IdArray, Integers]:
         ids, offsets = encoder.encode_documents(
@@ -47,6 +53,10 @@ def make_options(
     dropout: float = 0.0,
     seed: int = 0,
     tokenizer_name: str | None = None,
+    shuffle: bool = False,
+    mix: bool = False,
+    validation: float | str | None = None,
+    by_source: bool = False,
 ) -> ShardOptions:
     if format not in FORMATS:
         raise InputError(f"--format must be {' or '.join(FORMATS)}, not {format!r}")
@@ -73,9 +83,20 @@ def make_options(
         bos_id=None if bos_token is None else vocabulary.special_id(bos_token),
         allow_special=allow_special,
         dropout=float(dropout),
-        seed=int(seed or 0) if dropout else 0,
+        seed=int(seed or 0) if dropout or shuffle or mix else 0,
         tokenizer_name=tokenizer_name or f"cnfmce-{vocabulary.fingerprint}",
+        shuffle=bool(shuffle),
+        mix=bool(mix),
+        validation=_validation_share(validation),
+        by_source=bool(by_source),
     )
+
+
+def _validation_share(given: float | str | None) -> float:
+    with suppress(ValueError):
+        if given is None or share(given) < 1:
+            return 0.0 if given is None else share(given)
+    raise InputError(f"--validation must be a share from 0 to below 1, such as 0.1%, not {given!r}")
 
 
 def _check_name(name: str, format: str) -> None:

@@ -21,7 +21,7 @@ from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.run.job import build_key, checkpoints_for, train_on_files
 from cnfmce._training.run.manifest import describe_files
 from cnfmce._training.spec import VocabularySpec, make_spec
-from cnfmce._vocabulary.folder import Provenance, load_provenance, load_usage, save_folder
+from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
 from cnfmce._vocabulary.loading import load_vocabulary
 from cnfmce._vocabulary.model import Vocabulary
 
@@ -140,11 +140,10 @@ class Rebuild:
         key = build_key(plan, spec)
         with suppress(CnfmceError):
             vocabulary = load_vocabulary(self.store.refused)
-            provenance = load_provenance(self.store.refused, vocabulary)
-            if provenance.manifest.get("build_key") == key:
-                usage = load_usage(self.store.refused, provenance.manifest)
-                if usage is not None or not self.settings.resources.keep_usage:
-                    return vocabulary, replace(provenance, usage=usage)
+            provenance = load_provenance(self.store.refused, vocabulary, with_usage=True)
+            has_enough = provenance.usage is not None or not self.settings.resources.keep_usage
+            if provenance.manifest.get("build_key") == key and has_enough:
+                return vocabulary, provenance
         resources = self.settings.resources
         vocabulary, provenance = train_on_files(engine, plan, spec, resources, checkpoints)
         return vocabulary, provenance.with_manifest(build_key=key)

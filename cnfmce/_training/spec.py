@@ -3,13 +3,13 @@
 import logging
 import re
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from math import floor
 
 import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
+from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import bracketed, to_bytes
 from cnfmce._kernels import MAX_TOKEN_BYTES
@@ -60,11 +60,6 @@ class VocabularySpec:
         """Enough candidates to leave `raw_size` once those that are tokens already are gone."""
         present = int(np.count_nonzero(self.base.tokens.lengths[self.base.encodable] > 1))
         return max(self.raw_size + present + len(self.forced), 1)
-
-
-def exactly(share: float) -> Fraction:
-    """The share as it was typed: 0.29 of 100 is 29, where a float gives 28.999."""
-    return Fraction(str(share))
 
 
 def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:

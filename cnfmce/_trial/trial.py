@@ -6,22 +6,33 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from cnfmce._base.errors import InputError, require
-from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.settings import Settings, Source, locations_of
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.plan import Plan
+from cnfmce._corpus.plan import Plan, prepare_corpus
+from cnfmce._evaluation.evaluate import Rivals
+from cnfmce._evaluation.report.page import report_file, write_report
 from cnfmce._evaluation.rivals.bpe import BPE, train_bpe
 from cnfmce._evaluation.rivals.contenders import open_contenders
 from cnfmce._mce.dropout import check_dropout
+from cnfmce._tokenizer import Tokenizer
 from cnfmce._trial import text
 from cnfmce._trial.arms import Arm, Budget, Texts
+from cnfmce._trial.report import html_report
 from cnfmce._trial.results import Result, Scores
 from cnfmce._trial.sizes import MODEL_SIZES, ModelSize
 
 log = logging.getLogger(__name__)
 
+_RANGES = {  # the text and its ids are held in memory
+    "tokens": (1, 500_000_000),
+    "seeds": (1, 100),
+    "heldout_bytes": (text.MIN_HELDOUT_BYTES, 1 << 40),
+}
 _MIN_BYTES_READ = 256_000_000  # of a larger corpus. The BPE is trained on all that is read.
 _MIN_BYTES_ENCODED = 8_000_000
 _BYTES_ENCODED_PER_TOKEN = 12  # more than any arm reads
@@ -41,19 +52,52 @@ class Options:
     seeds: int
     dropout: float
     heldout_bytes: int | None
-    runs_folder: str | None
+    runs_folder: PathLike | None
+    html: PathLike | None
+
+    def __post_init__(self) -> None:
+        check_dropout(self.dropout)
+        if self.model_size not in MODEL_SIZES:
+            sizes = " or ".join(MODEL_SIZES)
+            raise InputError(f"--model-size must be {sizes}, not {self.model_size!r}")
+        for name, (least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, Integral) and least <= int(value) <= most
+            ):
+                flag = f"--{name.replace('_', '-')}"
+                raise InputError(f"{flag} must be from {least:,} to {most:,}, not {value!r}")
 
 
 def run_trial(
-    vocab: str,
-    against: Sequence[str],
-    patterns: Sequence[str],
+    vocab: PathLike | Tokenizer,
+    rivals: Rivals,
+    inputs: Any,
+    heldout: Sequence[str],
+    settings: Settings,
+    options: Options,
+) -> list[dict[str, Any]]:
+    """A row for each held-out text and tokenizer. The first rival is the baseline."""
+    sources, report = settings.sources_with(inputs), report_file(options.html)
+    if not heldout:
+        raise InputError("a trial needs text to score: give --heldout")
+    unseen = [
+        prepare_corpus([Source(name, locations_of(name), settings.reading)], cut=True)
+        for name in dict.fromkeys(heldout)
+    ]
+    rows = _compare(vocab, rivals, prepare_corpus(sources, cut=True), unseen, options)
+    if report:
+        write_report(report, html_report(rows, options.model_size))
+    return rows
+
+
+def _compare(
+    vocab: PathLike | Tokenizer,
+    given: Rivals,
     training: Plan,
     heldout: Sequence[Plan],
     options: Options,
 ) -> list[dict[str, Any]]:
-    """A row for each held-out text and tokenizer. The first rival is the baseline."""
-    check_dropout(options.dropout)
     size, folder = MODEL_SIZES[options.model_size], _runs_folder(options.runs_folder)
     for library in ("torch", "transformers"):
         require(library, "trial", "a trial")
@@ -63,7 +107,7 @@ def run_trial(
     log.info(f"training on {inputs}, and scoring {scored}")
     corpus, unseen = _read(training, heldout, options)
     ours, *rivals = open_contenders(
-        vocab, against or [BPE], patterns, partial(train_bpe, batches=[corpus])
+        vocab, given.against or [BPE], given.patterns, partial(train_bpe, batches=[corpus])
     )
     largest = max(len(contender.tokens) for contender in (ours, *rivals))
     tokens = options.tokens or _default_tokens(size, len(rivals[0].tokens))
@@ -91,7 +135,7 @@ def run_trial(
     return rows
 
 
-def _runs_folder(name: str | None) -> StoragePath:
+def _runs_folder(name: PathLike | None) -> StoragePath:
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     folder = as_path(name or f"{cache}/cnfmce/trial")
     try:

@@ -90,8 +90,7 @@ def save_folder(
     with claiming(folder, with_usage=provenance.usage is not None, overwrite=overwrite) as claim:
         old = None if provenance.manifest else vocabulary_in(folder)
         if old and _differ_in_names_at_most(old, vocabulary):
-            provenance = load_provenance(folder, old)
-            provenance = replace(provenance, usage=load_usage(folder, provenance.manifest))
+            provenance = load_provenance(folder, old, with_usage=True)
         write_folder(claim, vocabulary, provenance)
 
 
@@ -140,16 +139,24 @@ def load_usage(folder: StoragePath, manifest: Mapping[str, Any]) -> bytes | None
     return data
 
 
-def load_provenance(folder: StoragePath, vocabulary: Vocabulary) -> Provenance:
+def load_provenance(
+    folder: StoragePath, vocabulary: Vocabulary, *, with_usage: bool = False
+) -> Provenance:
     """What a folder says of its vocabulary's training: nothing, if it speaks of another one."""
-    if not (folder / LISTING_FILE).exists() or not (manifest := load_manifest(folder, vocabulary)):
-        return Provenance()
+    manifest = load_manifest(folder, vocabulary) if kind_of(folder / MANIFEST_FILE) else {}
+    usage = load_usage(folder, manifest) if with_usage else None
+    return Provenance(manifest, _figures(folder, len(vocabulary)) if manifest else None, usage)
+
+
+def _figures(folder: StoragePath, size: int) -> Integers | None:
+    if not (folder / LISTING_FILE).exists():
+        return None
     header, *rows = (folder / LISTING_FILE).read().splitlines() or [b""]
     if header.count(b"\t") == 2:
-        return Provenance(manifest)
+        return None
     try:
         figures = np.array([row.split(b"\t")[3:] for row in rows], np.int64)
-        return Provenance(manifest, figures.reshape(len(vocabulary), len(FIGURES)))
+        return figures.reshape(size, len(FIGURES))
     except ValueError:
         raise InputError(f"{folder / LISTING_FILE} is damaged: restore or remove it") from None
 

@@ -6,7 +6,7 @@ from support import contents_of, prose, tokens_of, write_jsonl
 import cnfmce
 from cnfmce import CnfmceError, InputError, Tokenizer
 from cnfmce._base.files import LocalPath
-from cnfmce._shards.tokenize import _ShardWriter
+from cnfmce._shards.in_order import _TaskWriter
 
 OPTIONS = {"format": "megatron", "partitions": 8, "spark": False, "master": "local[1]"}
 
@@ -21,10 +21,10 @@ def texts(tmp_path):
 @pytest.fixture
 def tasks(tok, texts, tmp_path, monkeypatch):
     """The tasks that are run after a run into `out` has stopped at its sixth shard."""
-    real, started = _ShardWriter.__call__, []
+    real, started = _TaskWriter.__call__, []
 
     def stop_at_the_sixth(writer, task):
-        if task[0] >= 5:
+        if task.number >= 5:
             raise KeyboardInterrupt
         return real(writer, task)
 
@@ -32,17 +32,17 @@ def tasks(tok, texts, tmp_path, monkeypatch):
         started.append((writer, task))
         return real(writer, task)
 
-    monkeypatch.setattr(_ShardWriter, "__call__", stop_at_the_sixth)
+    monkeypatch.setattr(_TaskWriter, "__call__", stop_at_the_sixth)
     with pytest.raises(KeyboardInterrupt):
         cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS)
-    monkeypatch.setattr(_ShardWriter, "__call__", note)
+    monkeypatch.setattr(_TaskWriter, "__call__", note)
     return started
 
 
 def finish(tasks, tok, texts, folder, **changes):
     """The numbers of the shards that were written. The result must be that of an unbroken run."""
     cnfmce.tokenize(tok, texts, folder / "out", **OPTIONS | changes)
-    numbers = [number for _, (number, _) in tasks]
+    numbers = [task.number for _, task in tasks]
     cnfmce.tokenize(tok, texts, folder / "unbroken", **OPTIONS | changes)
     assert contents_of(folder / "out") == contents_of(folder / "unbroken")
     return numbers
@@ -108,9 +108,9 @@ def test_a_denied_input_keeps_the_finished_shards(tasks, tok, texts, tmp_path, m
     assert finish(tasks, tok, texts, tmp_path) == [7]
 
 
-@pytest.mark.parametrize("paused_in", ["_write_files", "key_of"])
+@pytest.mark.parametrize("paused_in", ["__call__", "key_of"])
 def test_a_paused_run_leaves_a_later_one_alone(tok, texts, tmp_path, monkeypatch, paused_in):
-    real, after_second = getattr(_ShardWriter, paused_in), {}
+    real, after_second = getattr(_TaskWriter, paused_in), {}
 
     def pause(writer, *arguments):
         if not (tmp_path / "out/tokens-00003.bin").exists():
@@ -121,7 +121,7 @@ def test_a_paused_run_leaves_a_later_one_alone(tok, texts, tmp_path, monkeypatch
         after_second.update(contents_of(tmp_path / "out"))
         return real(writer, *arguments)
 
-    monkeypatch.setattr(_ShardWriter, paused_in, pause)
+    monkeypatch.setattr(_TaskWriter, paused_in, pause)
     with pytest.raises(CnfmceError, match=r"another run|has changed"):
         cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS)
     assert len(after_second) == 17
@@ -134,7 +134,7 @@ def test_a_finished_output_stays_until_its_replacement_is_whole(
     cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS)
     old, changes = contents_of(tmp_path / "out"), {"dropout": 0.5, "overwrite": True}
     with monkeypatch.context() as patch:
-        patch.setattr("cnfmce._shards.tokenize.report_statistics", lambda *_: 1 / 0)
+        patch.setattr("cnfmce._shards.in_order.report_statistics", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             cnfmce.tokenize(tok, texts, tmp_path / "out", **OPTIONS | changes)
     assert {n: d for n, d in contents_of(tmp_path / "out").items() if n[0] != "."} == old

@@ -75,7 +75,7 @@ def test_a_column_of_datasets_is_an_iterator(tok, tmp_path):
     cnfmce.train_from_iterator(table["text"], output=tmp_path / "v", **QUICK)
     assert cnfmce.Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
     with pytest.raises(cnfmce.InputError, match=r"dataset\['text'\]"):
-        cnfmce.train_from_iterator(table, 1000)
+        cnfmce.train_from_iterator(iter(table), 1000)
 
 
 def test_large_documents_are_cut_alike_in_an_iterator_and_in_files(tmp_path):

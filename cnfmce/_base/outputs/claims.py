@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
 from cnfmce._base.errors import CnfmceError, InputError
@@ -21,6 +22,7 @@ from cnfmce._base.outputs.names import (
     Output,
     final_name,
     hidden,
+    is_hidden,
 )
 from cnfmce._base.outputs.ownership import (
     MARKER_START,
@@ -40,14 +42,17 @@ def check_folder(
     The result is the files there that are of this kind, which are ours to replace.
     """
     folder.check_writable()
-    present, wanted = set(sizes_in(folder, names)), set(names)
+    present, wanted = (
+        set(sizes_in(folder, [*names, *own_files(folder, folder.names())])),
+        set(names),
+    )
     own, marker = own_files(folder, present, wanted), read_marker(folder)
     for name in sorted(present):
         final = final_name(name)
         if final in wanted or name == MARKER_FILE or (kind == Output.SHARDS and _is_shard(final)):
             if name not in own:
                 raise not_ours(folder / name)
-            is_shared = name[0] == "." or (name, own[name]) == (VOCABULARY_FILE, Output.VOCABULARY)
+            is_shared = is_hidden(name) or (name, own[name]) == (VOCABULARY_FILE, Output.VOCABULARY)
             if own[name] != kind and not is_shared:
                 raise InputError(f"{folder} holds another kind of {name}: name another folder")
     if marker and marker.kind in RESUMABLE and marker.kind != kind:
@@ -56,7 +61,7 @@ def check_folder(
     if not overwrite:
         if names[-1] in present or (marker and marker.replaced):
             raise InputError(f"{folder} already holds {names[-1]}: use --overwrite to replace it")
-        if not marker and any(name[0] != "." for name in present.difference(ours)):
+        if not marker and not all(map(is_hidden, present.difference(ours))):
             raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
     return ours
 
@@ -76,9 +81,15 @@ def not_ours(file: StoragePath) -> InputError:
 def sizes_in(folder: StoragePath, names: Iterable[str] = ()) -> dict[str, int]:
     """Of all that the folder holds, and those of its subfolders in which the names lie."""
     sizes = {child.path.name: child.size for child in folder.children()}
-    for inner in {name.rpartition("/")[0] for name in names} - {""}:
+    for inner in _folders_of(names):
         sizes |= {f"{inner}/{c.path.name}": c.size for c in (folder / inner).children()}
     return sizes
+
+
+def _folders_of(names: Iterable[str]) -> set[str]:
+    return {
+        str(folder) for name in names if "/" in name for folder in PurePosixPath(name).parents[:-1]
+    }
 
 
 @dataclass(frozen=True)
@@ -135,10 +146,10 @@ class Claim:
 
     def publish(self, names: Sequence[str]) -> None:
         """Put the staged files in the place of the old output, which comes back if that fails."""
-        marker = self._marker()
+        marker = self.marker()
         assert marker.kind
         ours = check_folder(self.folder, marker.kind, names, overwrite=True)
-        old = {name for name in ours if "/." not in f"/{name}"}
+        old = {name for name in ours if not is_hidden(name)}
         old |= {name for name in names if name == VOCABULARY_FILE and (self.folder / name).exists()}
         # The manifest vouches for the rest, so it goes before them and comes back after them.
         replaced = sorted(old, key=lambda name: (name != VOCABULARY_FILE, name != MANIFEST_FILE))
@@ -160,8 +171,10 @@ class Claim:
 
     def release(self) -> None:
         """End the claim, unless it is lost, or is still needed to put an old output back."""
-        if self.is_held() and not self._marker().added:
+        if self.is_held() and not self.marker().added:
             self.remove(self._drafts())
+            for inner in sorted(_folders_of(self.marker().names), reverse=True):
+                (self.folder / inner).remove_if_empty()
             self.remove([MARKER_FILE])
 
     @contextmanager
@@ -177,7 +190,7 @@ class Claim:
             raise
 
     def _undo_publishing(self) -> None:
-        marker = self._marker()
+        marker = self.marker()
         if not marker.added:
             return
         present = sizes_in(self.folder, marker.names)
@@ -190,7 +203,7 @@ class Claim:
         self._mark(added=[], replaced=[])
 
     def _drafts(self) -> list[str]:
-        listed = {*self._marker().names, MARKER_FILE}
+        listed = {*self.marker().names, MARKER_FILE}
         present = sizes_in(self.folder, listed)
         return [name for name in present if name not in listed and final_name(name) in listed]
 
@@ -198,14 +211,14 @@ class Claim:
         self.confirm()
         (self.folder / name).move_to(self.folder / to)
 
-    def _marker(self) -> Marker:
+    def marker(self) -> Marker:
         marker = read_marker(self.folder)
         self.confirm()
         assert marker
         return marker
 
     def _mark(self, **changes: Any) -> None:
-        self.write(MARKER_FILE, replace(self._marker(), **changes).to_bytes())
+        self.write(MARKER_FILE, replace(self.marker(), **changes).to_bytes())
 
 
 def remove_output(folder: StoragePath, wanted: Collection[str] = ()) -> None:

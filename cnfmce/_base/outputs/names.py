@@ -35,7 +35,9 @@ LAST_RUN_FILE = "last-run.json"
 VERSIONS_FOLDER = "versions"
 RUN_FILE = re.compile(r"\d{8}T\d{6}\.\d{6}Z\.json")
 
-SHARD_FILE = re.compile(r"(.+/)?\.?tokens-\d{5,}\.(parquet|bin|idx|ds(\.index|\.metadata)?|done)")
+SHARD_FILE = re.compile(
+    r"([^./][^/]*/)*\.?tokens-\d{5,}\.(parquet|bin|idx|ds(\.index|\.metadata)?|done)"
+)
 ROUNDS_FOLDER = ".rounds"
 
 MARKER_FILE = ".unfinished"
@@ -46,6 +48,10 @@ _DRAFT = re.compile(r"(.+/)?\.([^/]+?)(\.cnfmce-(new|old)|\.[0-9a-f]{8}\.draft)"
 def hidden(name: str, suffix: str) -> str:
     folder, slash, file = name.rpartition("/")
     return f"{folder}{slash}.{file}{suffix}"
+
+
+def is_hidden(name: str) -> bool:
+    return name.rpartition("/")[2].startswith(".")
 
 
 def final_name(name: str) -> str:

@@ -159,7 +159,7 @@ def _listed_in(file: StoragePath, kind: Output) -> list[str]:
             content = file.read_json()
             shards = content["shards"] if "shards" in content else [{"files": content["sizes"]}]
             names = (name for shard in shards for name in shard["files"])
-            return [name for name in names if SHARD_FILE.fullmatch(name) and ".." not in name]
+            return list(filter(SHARD_FILE.fullmatch, names))
         if file.name == our.MANIFEST_FILE and b'"usage_sha256"' in file.read():
             return [our.USAGE_FILE]
     return []

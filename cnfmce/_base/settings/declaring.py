@@ -7,6 +7,7 @@ executor has no pydantic.
 import dataclasses
 import os
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -95,3 +96,8 @@ def share(value: Any) -> float:
     except ValueError:
         pass
     raise ValueError("a share from 0 to 1, or a percentage such as 1%")
+
+
+def exactly(share: float) -> Fraction:
+    """The share as it was typed: 0.29 of 100 is 29, where a float gives 28.999."""
+    return Fraction(str(share))

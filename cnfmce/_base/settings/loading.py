@@ -3,7 +3,6 @@
 import difflib
 import os
 import tomllib
-import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -17,19 +16,8 @@ from cnfmce._base.settings.running import Policy, Resources
 from cnfmce._base.settings.training import Recipe, preset_values
 
 Group = TypeVar("Group")
-_SETTINGS = declared(Recipe, Reading, Resources, Policy)
+SETTINGS = declared(Recipe, Reading, Resources, Policy)
 _SOURCE_SETTINGS = declared(Source, Reading)
-_FOR_FILES = {*declared(Reading), "sources"}
-_FOR_A_PASS = {*_FOR_FILES, "spark", "master", "partitions", "spark_properties"}
-_USED_BY = {
-    "train": {*declared(Recipe, Resources), *_FOR_FILES},
-    "train_from_iterator": {*declared(Recipe, Resources), "sources"} - {"disk_cache"},
-    "rebuild": {*_SETTINGS, "sources"},
-    "tokenize": _FOR_A_PASS,
-    "evaluate": _FOR_A_PASS,
-    "inspect": _FOR_FILES,
-    "diff": set(declared(Reading)),
-}
 
 
 @dataclass(frozen=True)
@@ -77,15 +65,6 @@ def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
     )
 
 
-def warn_of_unused(function: str, keywords: Mapping[str, Any]) -> None:
-    """Of keywords alone: one settings file may well serve several functions."""
-    for name, value in keywords.items():
-        if value is not None and name not in _USED_BY[function]:
-            warnings.warn(
-                f"{name} means nothing to cnfmce.{function}, and is ignored", stacklevel=4
-            )
-
-
 def _read_file(file: StoragePath) -> dict[str, Any]:
     try:
         values = _checked(tomllib.loads(file.read().decode("utf-8-sig")))
@@ -107,9 +86,9 @@ def _read_file(file: StoragePath) -> dict[str, Any]:
 
 
 def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
-    _check_names(values, [*_SETTINGS, "sources"])
+    _check_names(values, [*SETTINGS, "sources"])
     return {
-        name: _checked_sources(value) if name == "sources" else checked(_SETTINGS[name], value)
+        name: _checked_sources(value) if name == "sources" else checked(SETTINGS[name], value)
         for name, value in values.items()
         if value is not None
     }

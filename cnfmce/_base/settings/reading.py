@@ -1,10 +1,13 @@
 """The settings that say which files are read, and how they become documents."""
 
 import codecs
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import lcm
 from typing import Any, Literal, get_args
 
-from cnfmce._base.settings.declaring import setting, share
+from cnfmce._base.settings.declaring import exactly, setting, share
 
 InputFormat = Literal["parquet", "orc", "arrow", "jsonl", "json", "csv", "tsv", "wet", "text"]
 MAX_WEIGHT = 10_000  # keeps the filter's sums within 64 bits on a corpus of many terabytes
@@ -23,6 +26,12 @@ def _count_or_share(value: Any) -> int | float:
         return int(value) if str(value).isdecimal() else share(value)
     except ValueError as expected:
         raise ValueError(f"a count, {expected}") from None
+
+
+def _weight(value: Any) -> int | float:
+    if type(value) not in (int, float) or not 0 < value <= MAX_WEIGHT:
+        raise ValueError(f"a number above 0, and at most {MAX_WEIGHT:,}")
+    return int(value) if value == int(value) else float(value)
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,19 @@ class Source:
     name: str = setting("input")
     paths: tuple[str, ...] = setting(())
     reading: Reading = Reading()
-    weight: int = setting(1, within=(1, MAX_WEIGHT))
+    weight: int | float = setting(1, parse=_weight)
     sample: float = setting(1.0, parse=share)
     heldout: tuple[str, ...] = setting(())
+    whole_weight: int = 1  # what training multiplies by: see `with_whole_weights`
+
+
+def with_whole_weights(sources: Sequence[Source]) -> tuple[Source, ...]:
+    """Training sums integers, so 1 and 2.5 count as 2 and 5. Past MAX_WEIGHT they are rounded."""
+    weights = [exactly(source.weight) for source in sources]
+    scale = min(
+        Fraction(lcm(*(weight.denominator for weight in weights))), MAX_WEIGHT / max(weights)
+    )
+    return tuple(
+        replace(source, whole_weight=max(1, round(weight * scale)))
+        for source, weight in zip(sources, weights, strict=True)
+    )

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from cnfmce._api import train
+from cnfmce._api.making import train
 from cnfmce._base.files import as_path
 from cnfmce._base.outputs.names import MANIFEST_FILE
 from cnfmce._base.settings import Resources

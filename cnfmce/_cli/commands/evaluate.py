@@ -43,17 +43,9 @@ def evaluate(
 ) -> None:
     """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
-    from cnfmce._evaluation.report.page import report_file, write_report
 
     rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)
-    report = report_file(html)
-    evaluation = run_evaluation(vocab, inputs or [], rivals, by, settings)
-    if report:
-        from cnfmce._evaluation.report.html import (
-            html_report,  # matplotlib takes a second to import
-        )
-
-        write_report(report, html_report(evaluation))
+    evaluation = run_evaluation(vocab, inputs or [], rivals, by, html, settings)
     if as_json:
         print_json(evaluation.rows)
     else:

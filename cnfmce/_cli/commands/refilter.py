@@ -24,7 +24,7 @@ def refilter(
 
     A setting that is not given stays as it was. --ban and --force add to the earlier ones.
     """
-    from cnfmce._training.run.refilter import refilter_folder
+    from cnfmce._training.run.refilter import refilter_into
 
-    vocabulary = refilter_folder(as_path(vocab), settings, as_path(output), overwrite=overwrite)
+    vocabulary, _ = refilter_into(vocab, settings, as_path(output), overwrite=overwrite)
     print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")

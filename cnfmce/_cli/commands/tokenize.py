@@ -1,11 +1,16 @@
 """The tokenize command."""
 
+import os
+import shlex
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from typer import Option
 
 import cnfmce
+from cnfmce._base.files import StoragePath, as_path
 from cnfmce._base.text import printable
+from cnfmce._cli.console import print_table
 from cnfmce._cli.options import (
     ENGINE,
     READING,
@@ -18,6 +23,7 @@ from cnfmce._cli.options import (
     parse_special_tokens,
     with_settings,
 )
+from cnfmce._evaluation.report.tables import table_cell
 
 
 @with_settings(ENGINE | READING)
@@ -35,7 +41,17 @@ def tokenize(
         bool, Option("--allow-special", help="Give text that spells a special token its id.")
     ] = False,
     dropout: Annotated[float, Option(help="The share of word ends that force a cut.")] = 0.0,
-    seed: Annotated[int, Option(help="The seed of --dropout.")] = 0,
+    seed: Annotated[int, Option(help="The seed of --shuffle, --mix and --dropout.")] = 0,
+    shuffle: Annotated[
+        bool, Option("--shuffle", help="One seeded order over all documents.")
+    ] = False,
+    mix: Annotated[
+        bool, Option("--mix", help="Write each source as often as its weight says.")
+    ] = False,
+    validation: Annotated[
+        str | None, Option(metavar="SHARE", help="Put this share of the documents in validation/.")
+    ] = None,
+    by_source: Annotated[bool, Option("--by-source", help="A folder for each source.")] = False,
     tokenizer_name: Annotated[
         str | None, Option(help="For datatrove: the folder or hub name that nanotron will load.")
     ] = None,
@@ -54,9 +70,42 @@ def tokenize(
         allow_special=allow_special,
         dropout=dropout,
         seed=seed,
+        shuffle=shuffle,
+        mix=mix,
+        validation=validation,
+        by_source=by_source,
         tokenizer_name=tokenizer_name,
         overwrite=overwrite,
         **settings,
     )
     counts = f"{done['documents']:,} documents, {done['tokens']:,} tokens"
     print(f"{printable(output)}: {counts} as {done['dtype']}, shards: {len(done['shards']):,}")
+    rows = [["source", "split", "documents", "tokens", "with special tokens"]]
+    for source in done["sources"]:
+        for split, figures in source["splits"].items():
+            rows.append([table_cell(source["name"]), split, *(f"{n:,}" for n in figures.values())])
+    print_table(rows, left=2)
+    if by_source:
+        print("\nFor Megatron:", *_blends(done, as_path(output)), sep="\n  ")
+
+
+def _blends(manifest: dict[str, Any], output: StoragePath) -> Iterator[str]:
+    """A weight is a share of the tokens that a model reads, so it counts the shard's size too."""
+    weights = {source["name"]: source["weight"] for source in manifest["sources"]}
+    flags = {"train": "--train-data-path", "validation": "--valid-data-path"}
+    for split in manifest["splits"]:
+        is_mixed = manifest["mix"] and split == "train"
+        shares = {
+            os.path.splitext(shard["files"][0])[0]: shard["tokens"]
+            * (1 if is_mixed else weights[shard["source"]])
+            for shard in manifest["shards"]
+            if shard["split"] == split
+        }
+        total, words = (
+            sum(shares.values()),
+            [flags[split] if manifest["validation"] else "--data-path"],
+        )
+        for prefix, share in shares.items():
+            words += [f"{share / total:.6g}", str(output / prefix)]
+        if shares:
+            yield printable(shlex.join(words))

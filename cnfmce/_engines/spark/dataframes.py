@@ -25,10 +25,10 @@ from cnfmce._engines.tasks import Record, joined
 from cnfmce._tokenizer import Tokenizer
 
 
-def records_of(frame: DataFrame, source: Source) -> "RDD[Record]":
+def records_of(frame: DataFrame, source: Source, cut: bool) -> "RDD[Record]":
     """The DataFrame's documents, partitioned as it is."""
     texts = frame.select(_text_column(frame, source).cast("binary").alias("text"))
-    pickled = texts.mapInArrow(partial(_pickled_records, source), "record binary")
+    pickled = texts.mapInArrow(partial(_pickled_records, source, cut), "record binary")
     return pickled.rdd.map(_unpickled)
 
 
@@ -41,19 +41,19 @@ def _text_column(frame: DataFrame, source: Source) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def _pickled_records(source: Source, batches: Iterable[Any]) -> Iterator[Any]:
+def _pickled_records(source: Source, cut: bool, batches: Iterable[Any]) -> Iterator[Any]:
     with errors_for_the_driver():
-        for record in joined(_records(source, batches)):
+        for record in joined(_records(source, cut, batches)):
             yield pa.record_batch([pa.array([pickle.dumps(record)], pa.binary())], ["record"])
 
 
-def _records(source: Source, batches: Iterable[Any]) -> Iterator[Record]:
+def _records(source: Source, cut: bool, batches: Iterable[Any]) -> Iterator[Record]:
     task, stats, row = TaskContext.get(), ReadStatistics(), 0
-    where = f"partition {task.partitionId() if task else 0}"
+    partition = task.partitionId() if task else 0
     for batch in batches:
-        found = valid_strings(batch.column(0), stats, where, row)
-        if documents := admit(found, source, stats, cut=True):
-            yield Batch(documents)
+        found = valid_strings(batch.column(0), stats, f"partition {partition}", row)
+        if documents := admit(found, source, stats, cut=cut):
+            yield Batch(documents, split=partition, first=stats.parts - len(documents))
         row += len(batch)
     yield [stats]
 

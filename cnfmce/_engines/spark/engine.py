@@ -105,17 +105,18 @@ class SparkEngine:
         parts = [self._one_task_each([None]).map(partial(_get, record)) for record in shared]
         return self._read_once(self.context.union(parts), source)
 
-    def read_dataframe(self, frame: Any, source: Source) -> Corpus:
+    def read_dataframe(self, frame: Any, source: Source, *, cut: bool) -> Corpus:
         from cnfmce._engines.spark.dataframes import records_of
 
         _ = self.context  # refuses Spark Connect
-        return self._read_once(records_of(frame, source), source)
+        return self._read_once(records_of(frame, source, cut), source)
 
     def _read_once(self, records: "RDD[Record]", source: Source) -> Corpus:
         """Keep records of unknown size on the executors' disks, and then spread them over tasks."""
         records.persist(StorageLevel.DISK_ONLY)
         self._release_at_exit(records.unpersist)
-        text_bytes = sum(collect(records.map(_text_bytes), f"reading the {source.name}"))
+        sizes = collect(records.flatMap(_sizes), f"reading the {source.name}")
+        text_bytes = sum(size for size, _ in sizes)
         if not text_bytes:
             raise InputError(f"the corpus is empty: the {source.name} holds no text")
         tasks = self._task_count(text_bytes)
@@ -123,7 +124,9 @@ class SparkEngine:
             spread = records.coalesce(tasks)
         else:  # `repartition` would move ten records at a time
             spread = records.mapPartitionsWithIndex(_numbered).partitionBy(tasks, int).values()
-        return SparkCorpus(self, [source], text_bytes, spread)
+        corpus = SparkCorpus(self, [source], text_bytes, spread)
+        corpus.split_sizes = [documents for _, documents in sizes]
+        return corpus
 
     def _task_count(self, text_bytes: int) -> int:
         return task_count(self._resources, self.cores, text_bytes)
@@ -148,8 +151,8 @@ def _get(shared: Callable[[], Record], _: None) -> Record:
     return shared()
 
 
-def _text_bytes(record: Record) -> int:
-    return 0 if isinstance(record, Batch) else sum(stats.bytes for stats in record)
+def _sizes(record: Record) -> list[tuple[int, int]]:
+    return [] if isinstance(record, Batch) else [(stats.bytes, stats.parts) for stats in record]
 
 
 def _numbered(partition: int, records: Iterable[Record]) -> Iterator[tuple[int, Record]]:

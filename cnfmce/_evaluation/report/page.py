@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.publishing import check_file, writing_file
 from cnfmce._base.text import printable
@@ -24,7 +24,7 @@ def render(package: str, **values: Any) -> str:
     return environment.get_template("report.html").render(values)
 
 
-def report_file(name: str | None) -> StoragePath | None:
+def report_file(name: PathLike | None) -> StoragePath | None:
     """Where a report goes. It may replace an earlier report, and nothing else."""
     if name is None:
         return None

@@ -11,6 +11,7 @@ from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.publishing import writing_file
 from cnfmce._base.strings import Strings
+from cnfmce._corpus.copies import copies_of, in_rounds
 from cnfmce._corpus.plan import Plan
 from cnfmce._evaluation.rivals.patterns import O200K
 from cnfmce._vocabulary.model import Vocabulary
@@ -42,9 +43,11 @@ class BpeOnMixture:
 
     def _batches(self) -> Iterator[Strings]:
         """Its trainer takes no weights, so it reads a batch several times."""
-        unit = math.gcd(*(source.weight for source in self.plan.sources))
+        weights = [source.weight for source in self.plan.sources]
+        unit = math.gcd(*map(int, weights)) if all(w == int(w) for w in weights) else 1
         for batch in self.plan.batches():
-            yield from [batch.documents] * (batch.weight // unit)
+            copies = copies_of(batch, weights[batch.source] / unit, seed=0)
+            yield from map(batch.documents.take, in_rounds(copies))
 
 
 def train_bpe(like: Vocabulary, batches: Iterable[Strings], key: str = "") -> bytes:

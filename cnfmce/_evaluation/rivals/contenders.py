@@ -67,7 +67,7 @@ class Contender:
     def encode(self, text: bytes, encoder: str | None = None) -> list[int]:
         """By default under its own encoder."""
         if self.native and encoder != MCE:
-            return self.native.encode(text.decode())
+            return self.native.encode(text.decode(errors="replace"))
         return self.mce.encode(text).to_list()
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Resources
+from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.protocol import Corpus
@@ -21,7 +22,7 @@ from cnfmce._mce.units import digits_of
 from cnfmce._training.candidate_rules import forbidden_patterns, is_banned, is_forbidden
 from cnfmce._training.markers import Markers
 from cnfmce._training.run.checkpoints import Checkpoints
-from cnfmce._training.spec import VocabularySpec, check_min_documents, exactly
+from cnfmce._training.spec import VocabularySpec, check_min_documents
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Integers
 from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.filter.small_alphabets import reselect_for_small_alphabet
 from cnfmce._training.ranking import highest
 from cnfmce._training.raw_vocabulary import RawVocabulary
-from cnfmce._training.spec import VocabularySpec, exactly
+from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.usage import Usage
 
 log = logging.getLogger(__name__)

@@ -1,21 +1,18 @@
 """A training run: it checks its output, opens its corpus, trains and saves."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.names import ROUNDS_FOLDER
-from cnfmce._base.settings import Resources, Settings, Source
+from cnfmce._base.settings import Resources, Settings
 from cnfmce._base.version import __version__
-from cnfmce._corpus.in_memory import batches_of_texts
 from cnfmce._corpus.plan import Plan, prepare_corpus
-from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines import open_engine
-from cnfmce._engines.protocol import Corpus, Engine
+from cnfmce._engines import InMemory, open_engine
+from cnfmce._engines.protocol import Engine
 from cnfmce._training.count.rounds import bucket_ends
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.run.manifest import describe_files
@@ -51,15 +48,8 @@ class Training:
         checkpoints.clear()
         return trained
 
-    def on_dataframe(self, frame: Any) -> Trained:
-        return self._on(self.engine.read_dataframe(frame, self._only_source("DataFrame")))
-
-    def on_texts(self, texts: Iterable[Any]) -> Trained:
-        source, stats = self._only_source("iterator"), ReadStatistics()
-        batches = batches_of_texts(texts, source, stats)
-        return self._on(self.engine.read_batches(batches, source, stats))
-
-    def _on(self, corpus: Corpus) -> Trained:
+    def on_memory(self, given: InMemory) -> Trained:
+        corpus = given.open(self.engine, self.settings, cut=True)
         trained = train_vocabulary(corpus, self.spec, self.settings.resources, Checkpoints())
         self._save(trained)
         return trained
@@ -67,11 +57,6 @@ class Training:
     def _save(self, trained: Trained) -> None:
         if self.output:
             save_folder(self.output, *trained, overwrite=self.overwrite)
-
-    def _only_source(self, name: str) -> Source:
-        if self.settings.sources:
-            raise InputError(f"the {name} cannot be mixed with named sources: put all text in it")
-        return Source(name, (), self.settings.reading)
 
 
 @contextmanager

@@ -84,9 +84,15 @@ def describe_files(plan: Plan) -> list[list[dict[str, Any]]]:
     ]
 
 
-def describe_refiltering(folder: StoragePath, old: Vocabulary, seconds: float) -> dict[str, Any]:
+def describe_refiltering(
+    folder: StoragePath | None, old: Vocabulary, seconds: float
+) -> dict[str, Any]:
     """What changes in the manifest. The rest still describes the training that read the corpus."""
-    origin = {"path": folder.location, "fingerprint": old.fingerprint, "vocab_size": len(old)}
+    origin = {
+        "path": folder and folder.location,
+        "fingerprint": old.fingerprint,
+        "vocab_size": len(old),
+    }
     return {"created": _now(), "refiltered_from": origin, "refilter_seconds": round(seconds, 2)}
 
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath
-from cnfmce._base.outputs.names import MANIFEST_FILE
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.settings import Recipe, make_settings
 from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._base.text import to_bytes
 from cnfmce._mce.units import has_more_words
+from cnfmce._tokenizer import Tokenizer, with_provenance
 from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.characters import cover_characters
@@ -30,12 +30,9 @@ from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_b
 from cnfmce._vocabulary.folder import (
     Provenance,
     claiming,
-    load_manifest,
-    load_provenance,
-    load_usage,
     write_folder,
 )
-from cnfmce._vocabulary.loading import find_file, load_vocabulary
+from cnfmce._vocabulary.loading import find_file
 from cnfmce._vocabulary.model import Kind, Vocabulary
 
 log = logging.getLogger(__name__)
@@ -45,34 +42,40 @@ _FIXED_BY_TRAINING = ("cross_sentences", "split_digits", "refine", "second_pass"
 _FEW_CANDIDATES = 4  # for each token to learn; with fewer, compression falls by several percent
 
 
-def refilter_folder(
-    source: StoragePath, changes: Mapping[str, Any], output: StoragePath, *, overwrite: bool
-) -> Vocabulary:
-    """`changes` has settings of CHANGEABLE, with None for "as before"."""
+def refilter_into(
+    source: PathLike | Tokenizer,
+    changes: Mapping[str, Any],
+    output: StoragePath | None,
+    *,
+    overwrite: bool,
+) -> tuple[Vocabulary, Provenance]:
+    """In `changes`, None means "as before"."""
+    if output is None:
+        return _refiltered(source, changes)
     # The claim comes first: in place, it puts back whatever a stopped run had begun to replace.
     with claiming(output, with_usage=True, overwrite=overwrite) as claim:
-        vocabulary, provenance = _refiltered(source, changes)
-        write_folder(claim, vocabulary, provenance)
-    return vocabulary
+        refiltered = _refiltered(source, changes)
+        write_folder(claim, *refiltered)
+    return refiltered
 
 
-def _refiltered(source: StoragePath, changes: Mapping[str, Any]) -> tuple[Vocabulary, Provenance]:
+def _refiltered(
+    source: PathLike | Tokenizer, changes: Mapping[str, Any]
+) -> tuple[Vocabulary, Provenance]:
     started = time.monotonic()
-    file = find_file(source)
-    old = load_vocabulary(file)
-    manifest = load_manifest(file.parent, old)
-    data = load_usage(file.parent, manifest)
+    old, provenance = with_provenance(source, with_usage=True)
+    manifest, data = dict(provenance.manifest), provenance.usage
     if data is None:
         raise InputError(f"{source} has no stored usage: train it again with --keep-usage")
     stored = parse_usage(data)
     if not _is_whole(manifest, old, stored):
         raise InputError(
-            f"{file.parent / MANIFEST_FILE} is damaged: its settings are not those that the "
+            f"the manifest of {source} is damaged: its settings are not those that the "
             "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
         )
     before, recipe = _recipes(manifest["settings"], changes)
     if (before.refine or before.second_pass) and recipe == before:
-        vocabulary, provenance = old, replace(load_provenance(file.parent, old), usage=data)
+        vocabulary = old
     else:
         if before.refine:
             log.warning("refining needs the corpus, so the new vocabulary is not refined")
@@ -94,7 +97,11 @@ def _refiltered(source: StoragePath, changes: Mapping[str, Any]) -> tuple[Vocabu
         provenance = Provenance(
             manifest | with_checksum(manifest["settings"] | settings), figures, data
         )
-    origin = describe_refiltering(file.parent, old, time.monotonic() - started)
+    origin = describe_refiltering(
+        None if isinstance(source, Tokenizer) else find_file(as_path(source)).parent,
+        old,
+        time.monotonic() - started,
+    )
     return vocabulary, provenance.with_manifest(**origin)
 
 
@@ -120,7 +127,7 @@ def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[R
     before = make_settings(**{name: recorded.get(name) for name in names}).recipe
     before = replace(before, from_preset=tuple(recorded["from_preset"]))
     given = make_settings(**changes).recipe
-    values = {name: getattr(given, name) for name in changes if changes[name] is not None}
+    values = {name: getattr(given, name) for name in CHANGEABLE if changes.get(name) is not None}
     for name in values.keys() & _ACCUMULATING:
         values[name] = tuple(dict.fromkeys(getattr(before, name) + values[name]))
     if before.max_words and values.get("max_words", 0) > before.max_words:

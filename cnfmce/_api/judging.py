@@ -1,0 +1,146 @@
+"""The functions that look at a corpus, or judge a vocabulary."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from cnfmce._api.arguments import (
+    Corpus,
+    Documents,
+    Paths,
+    Spark,
+    Vocab,
+    configure,
+    corpus_and_spark,
+)
+from cnfmce._api.keywords import EvaluateKeywords, MixtureKeywords, ReadingKeywords, with_keywords
+from cnfmce._base.files import PathLike
+from cnfmce._tokenizer import vocabulary_of
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@with_keywords
+def scan(
+    inputs: Paths | None = None,
+    *,
+    config: PathLike | None = None,
+    **settings: Unpack[MixtureKeywords],
+) -> dict[str, Any]:
+    """What training would read, and what it would skip. It is what `cnfmce scan --json` prints."""
+    from cnfmce._corpus.scanning import scan_sources
+
+    return scan_sources(configure(None, config, settings)[0].sources_with(inputs)).to_json()
+
+
+@with_keywords
+def evaluate(
+    vocab: Vocab,
+    inputs: "Corpus | None" = None,
+    against: Vocab | Sequence[Vocab] = (),
+    *,
+    texts: Documents | None = None,
+    pattern: str | Sequence[str] = (),
+    bpe_text: Paths | None = None,
+    keep_bpe: PathLike | None = None,
+    by: str | None = None,
+    html: PathLike | None = None,
+    spark: Spark = None,
+    config: PathLike | None = None,
+    **settings: Unpack[EvaluateKeywords],
+) -> "pandas.DataFrame":
+    """A row for each input, vocabulary and encoder. See docs/reference/evaluation.md.
+
+    `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
+    The rival "bpe" is trained on `bpe_text`, or else on the vocabulary's own mixture, and is kept
+    in the file `keep_bpe`. With `by`, each value of that column has its own rows.
+    Spark is used only with a session, a DataFrame or the setting `master`.
+    """
+    import pandas
+
+    from cnfmce._base.settings import names_of
+    from cnfmce._evaluation.evaluate import Rivals, run_evaluation
+
+    corpus, spark = corpus_and_spark(inputs, texts, spark, "give texts with texts=")
+    rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)
+    given = names_of(corpus) if isinstance(corpus, list) else corpus
+    evaluation = run_evaluation(vocab, given, rivals, by, html, *configure(spark, config, settings))
+    return pandas.DataFrame(evaluation.rows)
+
+
+@with_keywords
+def inspect(
+    vocab: Vocab,
+    inputs: Paths | None = None,
+    *,
+    limit: int = 15,
+    config: PathLike | None = None,
+    **settings: Unpack[MixtureKeywords],
+) -> dict[str, Any]:
+    """What a vocabulary is made of, and `limit` tokens of each sort that deserves a look.
+
+    With `inputs`, their uses are counted in that text. The result is what `--json` prints.
+    """
+    from cnfmce._evaluation.review.inspection import run_inspection
+
+    return run_inspection(vocab, inputs, configure(None, config, settings)[0], limit)
+
+
+@with_keywords
+def diff(
+    old: Vocab,
+    new: Vocab,
+    inputs: Paths | None = None,
+    *,
+    limit: int = 10,
+    config: PathLike | None = None,
+    **settings: Unpack[ReadingKeywords],
+) -> dict[str, Any]:
+    """The tokens added, removed and renumbered, and what that does to each input's text.
+
+    The result is what `cnfmce diff --json` prints. It lists `limit` examples of each change.
+    """
+    from cnfmce._base.settings import names_of
+    from cnfmce._corpus.plan import prepare_each
+    from cnfmce._evaluation.review.comparison import compare_on_text, compare_tokens
+    from cnfmce._evaluation.rivals.contenders import Contender
+
+    reading = configure(None, config, settings)[0].reading
+    before, after = vocabulary_of(old), vocabulary_of(new)
+    both = Contender("old", before), Contender("new", after)
+    on_text = [
+        {"input": plan.sources[0].name, **compare_on_text(*both, plan.batches())}
+        for plan in prepare_each(names_of(inputs), reading)
+    ]
+    return compare_tokens(before, after, limit) | {"inputs": on_text}
+
+
+@with_keywords
+def trial(
+    vocab: Vocab,
+    inputs: Paths | None = None,
+    heldout: Paths = (),
+    against: Vocab | Sequence[Vocab] = (),
+    *,
+    pattern: str | Sequence[str] = (),
+    tokens: int | None = None,
+    seeds: int = 3,
+    model_size: str = "small",
+    dropout: float = 0.0,
+    heldout_bytes: int | None = None,
+    runs: PathLike | None = None,
+    html: PathLike | None = None,
+    config: PathLike | None = None,
+    **settings: Unpack[MixtureKeywords],
+) -> list[dict[str, Any]]:
+    """Train the same small language model with each tokenizer. See docs/reference/trial.md.
+
+    The result is what `cnfmce trial --json` prints.
+    """
+    from cnfmce._base.settings import names_of
+    from cnfmce._evaluation.evaluate import Rivals
+    from cnfmce._trial.trial import Options, run_trial
+
+    options = Options(model_size, tokens, seeds, dropout, heldout_bytes, runs, html)
+    chosen, rivals = configure(None, config, settings)[0], Rivals.of(against, pattern, None, None)
+    return run_trial(vocab, rivals, inputs, names_of(heldout), chosen, options)

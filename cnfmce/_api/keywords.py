@@ -1,0 +1,113 @@
+"""The settings that each function takes, written out so that an editor can complete them.
+
+_base/settings declares them, and a test checks that the two agree.
+"""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
+
+from cnfmce._base.files import PathLike
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Texts = str | Sequence[str]
+Share = float | str  # such as 0.01 or "1%"
+
+
+class ReadingKeywords(TypedDict, total=False):
+    input_format: str
+    text_column: Texts
+    encoding: str
+    documents: Literal["file", "line", "paragraph"]
+    max_bad_records: int | Share
+    quoting: bool
+
+
+class MixtureKeywords(ReadingKeywords, total=False):
+    sources: Sequence[Mapping[str, Any]]
+
+
+class _EngineKeywords(TypedDict, total=False):
+    master: str
+    partitions: int
+    spark_properties: Mapping[str, Any]
+
+
+class EvaluateKeywords(MixtureKeywords, _EngineKeywords, total=False):
+    pass
+
+
+class TokenizeKeywords(EvaluateKeywords, total=False):
+    task_memory_mb: int
+
+
+class FilterKeywords(TypedDict, total=False):
+    filter: Literal["savings", "usage"]
+    ban: Texts
+    force: Texts
+    force_atomic: bool
+    character_coverage: Share
+    min_documents: int
+    max_phrase_share: Share
+    max_words: int
+
+
+class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
+    preset: Texts
+    cost: Literal["boundary", "portable"]
+    max_digits: Literal[3, 1]
+    cross_lines: bool
+    cross_sentences: bool
+    split_digits: bool
+    second_pass: bool
+    refine: bool
+    special_tokens: Sequence[str] | Mapping[str, int]
+    reserved: int
+    max_token_bytes: int
+    raw_size: int
+    extend: PathLike
+    first_new_id: int
+    task_memory_mb: int
+    keep_usage: bool
+    buckets: Sequence[int]
+
+
+class TrainKeywords(IteratorKeywords, MixtureKeywords, total=False):
+    disk_cache: bool
+
+
+class RebuildKeywords(TrainKeywords, total=False):
+    vocab_size: int
+    tolerance: Share
+    max_shrink: Share
+    keep: int
+    lease_seconds: int
+
+
+def with_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Show a function's `**settings` by name, as a notebook needs, and warn of any others.
+
+    A settings file gets no such warning, since one may well serve several functions.
+    """
+    signature = inspect.signature(function)
+    *named, settings = signature.parameters.values()
+    (keywords,) = get_args(settings.annotation)
+    kind = inspect.Parameter.KEYWORD_ONLY
+    named += [inspect.Parameter(name, kind, default=None) for name in keywords.__annotations__]
+    known = {parameter.name for parameter in named}
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **given: Arguments.kwargs) -> Result:
+        from cnfmce._base.settings.loading import SETTINGS
+
+        for name in (given.keys() - known) & {*SETTINGS, "sources"}:
+            if given[name] is not None:
+                unused = f"{name} means nothing to cnfmce.{function.__name__}, and is ignored"
+                warnings.warn(unused, stacklevel=2)
+        return function(*arguments, **given)
+
+    call.__signature__ = signature.replace(parameters=[*named, settings])  # type: ignore[attr-defined]
+    return call

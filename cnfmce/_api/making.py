@@ -1,0 +1,205 @@
+"""The functions that make a vocabulary, or shards with it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+from cnfmce._api.arguments import (
+    Corpus,
+    Documents,
+    Paths,
+    Spark,
+    Vocab,
+    configure,
+    corpus_and_spark,
+)
+from cnfmce._api.keywords import (
+    FilterKeywords,
+    IteratorKeywords,
+    RebuildKeywords,
+    TokenizeKeywords,
+    TrainKeywords,
+    with_keywords,
+)
+from cnfmce._base.files import PathLike, as_path
+from cnfmce._tokenizer import Tokenizer, vocabulary_of
+from cnfmce._vocabulary.model import SpecialTokens
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column
+
+_DEFAULT_VOCAB_SIZE = 250_000
+
+
+@with_keywords
+def train(
+    corpus: "Corpus | None" = None,
+    vocab_size: int | None = None,
+    spark: Spark = None,
+    *,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    config: PathLike | None = None,
+    **settings: Unpack[TrainKeywords],
+) -> Tokenizer:
+    """Train on files, folders, globs or URIs, on a `datasets.Dataset`, or on a Spark DataFrame.
+
+    A running Spark session is used and left running; otherwise a local one is started and stopped.
+    `spark=False` needs no Java, and gives the same vocabulary. With `output` the vocabulary is
+    saved there, and an interrupted run on files can resume.
+    """
+    given, spark = corpus_and_spark(corpus, None, spark, "give texts to cnfmce.train_from_iterator")
+    return _train(given, spark, output, overwrite, config, {"vocab_size": vocab_size, **settings})
+
+
+@with_keywords
+def train_from_iterator(
+    texts: Documents,
+    vocab_size: int | None = None,
+    spark: Spark = None,
+    *,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    config: PathLike | None = None,
+    **settings: Unpack[IteratorKeywords],
+) -> Tokenizer:
+    """Train on documents, or on lists of them. They are consumed once, and kept on a scratch disk.
+
+    It runs on threads and needs no Java, unless `spark` is a session or True.
+    """
+    given, spark = corpus_and_spark(None, () if texts is None else texts, spark, "")
+    return _train(given, spark, output, overwrite, config, {"vocab_size": vocab_size, **settings})
+
+
+def _train(
+    corpus: Any,
+    spark: Any,
+    output: PathLike | None,
+    overwrite: bool,
+    config: PathLike | None,
+    keywords: Mapping[str, Any],
+) -> Tokenizer:
+    from cnfmce._training.run.job import open_training
+
+    settings, session = configure(spark, config, keywords)
+    recipe = replace(settings.recipe, vocab_size=settings.recipe.vocab_size or _DEFAULT_VOCAB_SIZE)
+    folder = None if output is None else as_path(output)
+    with open_training(replace(settings, recipe=recipe), session, folder, overwrite) as training:
+        trained = (
+            training.on_files(corpus) if isinstance(corpus, list) else training.on_memory(corpus)
+        )
+    return Tokenizer(*trained)
+
+
+@with_keywords
+def refilter(
+    vocab: Vocab,
+    output: PathLike | None = None,
+    vocab_size: int | None = None,
+    *,
+    overwrite: bool = False,
+    **settings: Unpack[FilterKeywords],
+) -> Tokenizer:
+    """Choose the tokens again, from the usage that a training with `keep_usage` stored.
+
+    A setting that is not given stays as it was. `ban` and `force` add to the earlier ones.
+    """
+    from cnfmce._training.run.refilter import refilter_into
+
+    folder = None if output is None else as_path(output)
+    changes = {"vocab_size": vocab_size, **settings}
+    return Tokenizer(*refilter_into(vocab, changes, folder, overwrite=overwrite))
+
+
+@with_keywords
+def rebuild(
+    inputs: Paths | None,
+    store: PathLike,
+    heldout: Paths = (),
+    *,
+    keep_ids: bool = False,
+    accept: bool = False,
+    spark: Spark = None,
+    config: PathLike | None = None,
+    **settings: Unpack[RebuildKeywords],
+) -> dict[str, Any]:
+    """Train if anything changed, publish to a store if its gate agrees, and return a summary.
+
+    A refused or failed run raises an error whose attribute `summary` holds the summary.
+    """
+    from cnfmce._base.settings import names_of
+    from cnfmce._engines import open_engine
+    from cnfmce._store.rebuild import Rebuild, recording
+
+    with recording(store) as (where, summary):
+        chosen, session = configure(spark, config, settings)
+        job = Rebuild(where, summary, names_of(inputs), names_of(heldout), chosen, keep_ids, accept)
+        with open_engine(chosen.resources, session) as engine:
+            job.run(engine)
+    return summary
+
+
+@with_keywords
+def tokenize(
+    vocab: Vocab,
+    inputs: "Corpus | None" = None,
+    output: PathLike | None = None,
+    format: str = "parquet",
+    *,
+    texts: Documents | None = None,
+    eos_token: str | None = None,
+    bos_token: str | None = None,
+    special_tokens: SpecialTokens | None = None,
+    allow_special: bool = False,
+    dropout: float = 0.0,
+    seed: int = 0,
+    shuffle: bool = False,
+    mix: bool = False,
+    validation: float | str | None = None,
+    by_source: bool = False,
+    tokenizer_name: str | None = None,
+    overwrite: bool = False,
+    spark: Spark = None,
+    config: PathLike | None = None,
+    **settings: Unpack[TokenizeKeywords],
+) -> dict[str, Any]:
+    """Encode a corpus into shards, and return their manifest. A stopped call on files resumes.
+
+    docs/reference/shards.md explains the formats and the options.
+    """
+    from cnfmce._engines import open_engine
+    from cnfmce._shards.options import make_options
+    from cnfmce._shards.tokenize import tokenize_corpus
+
+    if output is None:
+        raise TypeError("tokenize needs `output`, the folder for the shards")
+    corpus, spark = corpus_and_spark(inputs, texts, spark, "give texts with texts=")
+    chosen, session = configure(spark, config, settings)
+    with open_engine(chosen.resources, session) as engine:
+        vocabulary = vocabulary_of(vocab)
+        if special_tokens:
+            vocabulary = vocabulary.with_special_tokens(special_tokens)
+        options = make_options(
+            vocabulary,
+            format,
+            eos_token=eos_token,
+            bos_token=bos_token,
+            allow_special=allow_special,
+            dropout=dropout,
+            seed=seed,
+            tokenizer_name=tokenizer_name,
+            shuffle=shuffle,
+            mix=mix,
+            validation=validation,
+            by_source=by_source,
+        )
+        return tokenize_corpus(
+            engine, vocabulary, corpus, chosen, options, as_path(output), overwrite
+        )
+
+
+def encode_column(tokenizer: Tokenizer, column: "Column | str") -> "Column":
+    """A Spark column of `array<int>` from one of text. A null stays null."""
+    from cnfmce._engines.spark import dataframes
+
+    return dataframes.encode_column(tokenizer, column)

@@ -1,0 +1,15 @@
+"""Numbers that look random, and are the same on every machine and in every release."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cnfmce._kernels import hash_strings
+
+Hashes = NDArray[np.uint64]
+HASH_VALUES = 2**64
+
+
+def hash_rows(*columns: ArrayLike) -> Hashes:
+    """A hash of each row of whole numbers. A single number stands in every row."""
+    rows = np.column_stack(np.broadcast_arrays(*(np.asarray(c, np.uint64) for c in columns)))
+    return hash_strings(rows.view(np.uint8).ravel(), np.arange(len(rows) + 1) * 8 * len(columns))

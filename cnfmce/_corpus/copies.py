@@ -1,0 +1,26 @@
+"""Repeating documents as their source's weight says."""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from cnfmce._base.hashing import hash_rows
+from cnfmce._base.settings.declaring import exactly
+from cnfmce._base.strings import Integers
+from cnfmce._corpus.model import Batch
+
+_STEPS = 10**6  # a weight counts to six decimals
+
+
+def copies_of(batch: Batch, weight: float, seed: int) -> Integers:
+    """For each document. At 2.5 they take turns at 2 and 3, so that each split is right to one."""
+    steps, phase = ceil(exactly(weight) * _STEPS), int(hash_rows(seed, batch.split)[0] % _STEPS)
+    whole, extra = divmod(steps, _STEPS)
+    places = batch.first + np.arange(len(batch.documents) + 1)
+    return whole + np.diff((places * extra + phase) // _STEPS)
+
+
+def in_rounds(copies: Integers) -> Iterator[Integers]:
+    """The documents that have a first copy, then those that have a second, and so on."""
+    return (np.flatnonzero(copies > copy) for copy in range(copies.max(initial=0)))

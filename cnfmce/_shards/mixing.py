@@ -1,0 +1,121 @@
+"""Where each document goes, how often, and at which place in a shuffled order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from cnfmce._base.errors import InputError
+from cnfmce._base.hashing import HASH_VALUES, Hashes, hash_rows
+from cnfmce._base.outputs.names import MANIFEST_FILE
+from cnfmce._base.settings import Source
+from cnfmce._base.strings import Integers, Strings
+from cnfmce._corpus.copies import copies_of, in_rounds
+from cnfmce._corpus.model import Batch
+from cnfmce._kernels import hash_strings
+from cnfmce._shards.options import ShardOptions
+
+TRAIN, VALIDATION = "train", "validation"
+_LONGEST_NAME = 255  # bytes, on most file systems
+_SMALLEST_SHARD, _LARGEST_SHARD = 48 << 20, 1 << 30  # bytes of text
+_USUAL_SHARD_COUNT = 512
+
+
+class Part(NamedTuple):
+    """The documents of one folder of the output."""
+
+    split: str
+    source: str | None  # if each has its own folder
+
+    @property
+    def folder(self) -> str:
+        """With a last slash, unless it is the output itself."""
+        names = (self.split if self.split != TRAIN else None, self.source)
+        return "".join(f"{name}/" for name in names if name)
+
+
+class Dealt(NamedTuple):
+    """Some of a batch's documents, which each go to one part once."""
+
+    part: Part
+    chosen: Integers
+    copy: int = 0
+    copies: Integers | int = 1  # of each, in all
+
+
+@dataclass(frozen=True)
+class Mixer:
+    sources: Sequence[Source]
+    options: ShardOptions
+
+    def __post_init__(self) -> None:
+        if self.options.by_source:
+            _check_folder_names([source.name for source in self.sources])
+
+    @property
+    def splits(self) -> list[str]:
+        return [TRAIN, VALIDATION] if self.options.validation else [TRAIN]
+
+    def part_of(self, split: str, source: int) -> Part:
+        return Part(split, self.sources[source].name if self.options.by_source else None)
+
+    def times(self, split: str, source: int) -> float:
+        """How often a source's text is written to a split, on average."""
+        if split == VALIDATION:
+            return self.options.validation
+        weight = self.sources[source].weight if self.options.mix else 1
+        return weight * (1 - self.options.validation)
+
+    def deal(self, batch: Batch) -> Iterator[Dealt]:
+        """A document's split follows from its text alone, so that no duplicate is in both."""
+        options, documents = self.options, batch.documents
+        weight = self.sources[batch.source].weight if options.mix else 1
+        copies = copies_of(batch, weight, options.seed % HASH_VALUES)
+        if options.validation:
+            # Hashed again, since a source's `sample` has kept the low values of the first hash.
+            hashes = hash_rows(hash_strings(documents.data, documents.offsets))
+            held_out = np.flatnonzero(hashes < np.uint64(options.validation * HASH_VALUES))
+            copies[held_out] = 0
+            if len(held_out):
+                yield Dealt(self.part_of(VALIDATION, batch.source), held_out)
+        for copy, chosen in enumerate(in_rounds(copies)):
+            yield Dealt(self.part_of(TRAIN, batch.source), chosen, copy, copies[chosen])
+
+    def shuffled_places(self, batch: Batch, dealt: Dealt) -> Hashes:
+        """Of n copies, one falls into each nth of the order."""
+        seed = self.options.seed % HASH_VALUES
+        drawn = hash_rows(seed, batch.split, batch.first + dealt.chosen, dealt.copy)
+        width = np.uint64(HASH_VALUES - 1) // np.asarray(dealt.copies, np.uint64)
+        places: Hashes = np.uint64(dealt.copy) * width + drawn // np.asarray(
+            dealt.copies, np.uint64
+        )
+        return places
+
+
+def documents_of(batch: Batch, dealt: Dealt) -> Strings:
+    is_all = len(dealt.chosen) == len(batch.documents)
+    return batch.documents if is_all else batch.documents.take(dealt.chosen)
+
+
+def shard_counts(text_bytes: Sequence[float], wanted: int | None) -> list[int]:
+    """For each part. It follows the corpus and not the cluster, so it is alike anywhere."""
+    total = max(int(sum(text_bytes)), 1)
+    if wanted:
+        return [max(1, round(wanted * size / total)) for size in text_bytes]
+    shard_bytes = min(max(total // _USUAL_SHARD_COUNT, _SMALLEST_SHARD), _LARGEST_SHARD)
+    return [max(1, ceil(size / shard_bytes)) for size in text_bytes]
+
+
+def _check_folder_names(names: Sequence[str]) -> None:
+    taken = {VALIDATION, MANIFEST_FILE}
+    for name in names:
+        is_plain = name.isprintable() and name == name.strip() and not {"/", "\\"} & set(name)
+        if not is_plain or name.startswith(".") or len(name.encode()) > _LONGEST_NAME:
+            raise InputError(
+                f"--by-source needs a folder for {name!r}: give that source a plain name"
+            )
+        if name.casefold() in taken:  # some file systems ignore case
+            raise InputError(f"--by-source cannot use the name {name!r} again: rename that source")
+        taken.add(name.casefold())

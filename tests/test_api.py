@@ -1,0 +1,60 @@
+"""The public functions, as a notebook uses them."""
+
+import inspect
+import json
+
+import datasets
+import pytest
+from support import prose
+
+import cnfmce
+from cnfmce import InputError
+from cnfmce._api.keywords import FilterKeywords, ReadingKeywords, RebuildKeywords
+from cnfmce._base.settings import Reading
+from cnfmce._base.settings.declaring import declared
+from cnfmce._base.settings.loading import SETTINGS
+from cnfmce._base.settings.training import CHANGEABLE
+
+DOCUMENTS = [text for number in range(3) for text in prose(60, seed=number)]
+
+
+def test_the_keywords_are_the_settings():
+    assert {*RebuildKeywords.__annotations__, "spark"} == {*SETTINGS, "sources"}
+    assert ReadingKeywords.__annotations__.keys() == declared(Reading).keys()
+    assert {*FilterKeywords.__annotations__, "vocab_size"} == set(CHANGEABLE)
+    assert {"preset", "text_column"} < inspect.signature(cnfmce.train).parameters.keys()
+
+
+def test_a_dataset_is_read_as_its_files_would_be(tok):
+    rows = [{"messages": [{"role": "user", "content": text}]} for text in ["left out", *DOCUMENTS]]
+    table = datasets.Dataset.from_list(rows).select(range(1, len(rows)))
+    for form in (table, table.to_iterable_dataset(), table.with_format("numpy")):
+        assert cnfmce.train(form, 1000).fingerprint == tok.fingerprint
+    with pytest.raises(InputError, match=r"dataset\['train'\]"):
+        cnfmce.train(datasets.DatasetDict(train=table), 1000)
+    with pytest.raises(InputError, match="transform"):
+        cnfmce.train(table.with_transform(dict), 1000)
+
+
+def test_evaluate_takes_text_in_memory(tok, corpus, tmp_path):
+    expected = cnfmce.evaluate(tok, corpus).drop(columns="input")
+    table = datasets.Dataset.from_dict({"text": DOCUMENTS, "odd": [False, True] * 90})
+    for given in ({"texts": DOCUMENTS, "html": tmp_path / "r.html"}, {"inputs": table}):
+        assert cnfmce.evaluate(tok, **given).drop(columns="input").equals(expected)
+    assert cnfmce.evaluate(tok, table, by="odd").documents.tolist() == [90, 90]
+    assert "iterator: 180 documents" in (tmp_path / "r.html").read_text()
+    with pytest.raises(InputError, match="give texts with texts="):
+        cnfmce.evaluate(tok, DOCUMENTS)
+
+
+def test_scan_inspect_and_refilter_give_what_their_commands_do(cli, corpus, tmp_path):
+    trained = cnfmce.train(corpus, 600, False, keep_usage=True, output=tmp_path / "v")
+    assert cnfmce.scan(corpus) == json.loads(cli("scan", corpus, "--json").out)
+    assert cnfmce.inspect(tmp_path / "v") == json.loads(
+        cli("inspect", tmp_path / "v", "--json").out
+    )
+    printed = cli(
+        "refilter", tmp_path / "v", "-o", tmp_path / "w", "--vocab-size", 400, "--ban", "o"
+    )
+    for source in (trained, tmp_path / "v", cnfmce.Tokenizer.load(tmp_path / "v")):
+        assert cnfmce.refilter(source, vocab_size=400, ban="o").fingerprint in printed.out
