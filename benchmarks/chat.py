@@ -7,6 +7,7 @@ import peers
 from common import documents, parser, print_table, sample_for, size_of, trained
 
 import cnfmce
+from cnfmce._evaluation.rivals.patterns import O200K
 
 SIZE = 32_768
 KINDS = ("en", "code", "multi")
@@ -24,7 +25,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 PATTERNS = {
     "GPT-2's pattern": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
-    "o200k's pattern": peers.o200k_pattern().replace(r"\p{N}{1,3}", r"\p{N}"),
+    "o200k's pattern": O200K.replace(r"\p{N}{1,3}", r"\p{N}"),
 }
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ print((kilobytes("VmHWM") - before) / 1024 - ids.nbytes / 2**20)
 # Uses only the public interface, so that it runs on any checkout.
 _WORKER = """
 import pickle, sys, time, cnfmce
+from cnfmce._evaluation.rivals.patterns import O200K
 def reply(value):
     pickle.dump(value, sys.stdout.buffer)
     sys.stdout.buffer.flush()
@@ -232,7 +233,7 @@ if __name__ == "__main__":
     if given.against:
         print_table(["MB/s", "ours", "theirs", "ours over theirs"], comparison_rows(given.against))
         sys.exit()
-    o200k, PATTERN = given.vocabs / "o200k_base.tiktoken", peers.o200k_pattern()
+    o200k, PATTERN = given.vocabs / "o200k_base.tiktoken", O200K
     rival = load_tiktoken(o200k)
     hugging = peers.tiktoken_as_huggingface(o200k, PATTERN)
     giga = gigatoken.Tokenizer.from_tiktoken(o200k)

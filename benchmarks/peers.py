@@ -15,10 +15,6 @@ _FIRST_STAGE = 0.4  # SuperBPE's share of the size that is learned inside words
 _WINDOW = 256  # the second stage trains on windows of this many tokens, to keep merging quick
 
 
-def o200k_pattern() -> str:
-    return O200K
-
-
 def train_bpe(texts: Sequence[str], size: int, pattern: str | None = None) -> Tokenizer:
     """Byte-level BPE within the pieces of a pattern: GPT-2's unless another is given."""
     tokenizer = Tokenizer(models.BPE())
@@ -45,7 +41,7 @@ def encoder_of(tokenizer: Tokenizer) -> Encode:
 
 
 def bpe(texts: Sequence[str], size: int) -> Encode:
-    return encoder_of(train_bpe(texts, size, o200k_pattern()))
+    return encoder_of(train_bpe(texts, size, O200K))
 
 
 def super_bpe(texts: Sequence[str], size: int) -> Encode:

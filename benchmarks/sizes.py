@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import peers
 from common import documents, figures, parser, print_table, size_of, trained
 
+from cnfmce._evaluation.rivals.patterns import O200K
+
 SIZES = (32_768, 65_536, 250_000, 1_000_000)
 
 
@@ -30,7 +32,7 @@ if __name__ == "__main__":
     given = arguments.parse_args()
     folder, heldout = given.corpus / "train/en", given.corpus / "heldout/en"
     unseen = documents(heldout)
-    largest = peers.train_bpe(documents(folder), max(SIZES), peers.o200k_pattern())
+    largest = peers.train_bpe(documents(folder), max(SIZES), O200K)
     rows = []
     for size in SIZES:
         ours = figures(trained(given.work, folder, size), heldout)

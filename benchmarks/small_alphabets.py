@@ -10,6 +10,7 @@ import peers
 from common import print_table, size_of
 
 import cnfmce
+from cnfmce._evaluation.rivals.patterns import O200K
 
 AMINO_ACIDS = "LAGVESIKRDTPNQFYMHCW"
 AMINO_PERCENT = [10, 8, 7, 7, 7, 7, 6, 6, 6, 5, 5, 5, 4, 4, 4, 3, 2, 2, 1, 1]
@@ -83,7 +84,7 @@ if __name__ == "__main__":
     def row(kind: str) -> list[object]:
         rng = random.Random(kind)
         texts, unseen = ([KINDS[kind](rng) for _ in range(n)] for n in (given.documents, 200))
-        largest = peers.train_bpe(texts, max(given.sizes), peers.o200k_pattern())
+        largest = peers.train_bpe(texts, max(given.sizes), O200K)
         cells: list[object] = [kind]
         for size in given.sizes:
             bpe = peers.encoder_of(peers.first_merges(largest, size))(unseen)

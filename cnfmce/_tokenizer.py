@@ -21,8 +21,9 @@ from cnfmce._mce.dropout import check_dropout
 from cnfmce._mce.encoder import IdArray, MinCostEncoder
 from cnfmce._mce.prompts import SortedTokens, encode_prompt, shared_length
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
-from cnfmce._vocabulary.folder import Provenance, load_provenance, save_folder
-from cnfmce._vocabulary.loading import find_file, load_vocabulary
+from cnfmce._vocabulary.folder import MODEL_SETTINGS, Provenance, load_provenance, save_folder
+from cnfmce._vocabulary.foreign.model_settings import ROLES
+from cnfmce._vocabulary.loading import find_file, load_model_settings, load_vocabulary
 from cnfmce._vocabulary.model import Slots, SpecialTokens, Vocabulary
 
 _CHUNK_BYTES = 1 << 17  # a thread's turn in encode_batch: long beside the cost of taking the GIL
@@ -99,6 +100,10 @@ class Tokenizer:
         eos_token: str | None = None,
         bos_token: str | None = None,
         pad_token: str | None = None,
+        end_of_turn_token: str | None = None,
+        fim_prefix_token: str | None = None,
+        fim_suffix_token: str | None = None,
+        fim_middle_token: str | None = None,
         chat_template: PathLike | None = None,
         model: PathLike | None = None,
         overwrite: bool = False,
@@ -110,9 +115,13 @@ class Tokenizer:
         # The one import from a layer below: the export builds on this class.
         from cnfmce._export.export import ExportOptions, export
 
-        options = ExportOptions.checked(
-            self._vocabulary, eos_token, bos_token, pad_token, chat_template
+        fim = fim_prefix_token, fim_suffix_token, fim_middle_token
+        chosen = dict(
+            zip(ROLES, (eos_token, bos_token, pad_token, end_of_turn_token, *fim), strict=True)
         )
+        carried = self._provenance.manifest.get(MODEL_SETTINGS, {})
+        carried = load_model_settings(self._file) if self._file else carried
+        options = ExportOptions.checked(self._vocabulary, chosen, chat_template, carried)
         model_file = None if model is None else as_path(model)
         export(
             self._vocabulary,

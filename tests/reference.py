@@ -175,6 +175,12 @@ def savings(documents, raw, size, min_documents=1, most_phrases=None):
     if len(documents) >= 100:
         own = Counter({token: own[token] for token in own if seen_in[token] > 1})
         alive = {token for token in alive if any(raw[token] in raw[other] for other in own)}
+    return prune(raw, own, alive, size, most_phrases)
+
+
+def prune(raw, own, alive, size, most_phrases):
+    """Of the raw ids that are alive, the tokens that save the most by their own weights."""
+    learned = set(range(256, len(raw)))
 
     def spelling(token):
         others = {raw[other]: other for other in [*range(256), *alive] if other != token}
@@ -204,14 +210,11 @@ def savings(documents, raw, size, min_documents=1, most_phrases=None):
 
 
 def second_pass(documents, raw, learned, size, most_phrases):
-    """Of the learned tokens, whose ids start at 257, the most used, in their old order."""
-    ids, weight = ids_of([*BYTES, b"", *learned]), Counter()
-    for document in documents:
-        for token, uses in Counter(encode(document, ids)).items():
-            weight[token] += isqrt(uses << 16)
-    by_use = sorted(learned, key=lambda token: (-weight[ids[token]], raw.index(token)))
-    too_many = [token for token in by_use if is_phrase(token)][most_phrases:]
-    kept = [token for token in by_use if token not in too_many][:size]
+    """Of the learned tokens, whose ids start at 257, those that really save the most, in order."""
+    tokens, raw_ids = [*BYTES, b"", *learned], ids_of(raw)
+    ids = [id for document in documents for id in encode(document, ids_of(tokens))]
+    uses = Counter(raw_ids[tokens[id]] for id in ids)
+    kept = prune(raw, uses, {raw_ids[token] for token in learned}, size, most_phrases)
     return [token for token in learned if token in kept]
 
 

@@ -11,8 +11,8 @@ _USUAL_NAMES = ("text", "content")
 WORDS_OF_A_TURN = ("content", "value", "text", "parts")
 SPEAKER_OF_A_TURN = ("role", "from", "speaker")
 _NAMES_OF_TEXT = (
-    *_USUAL_NAMES, "body", "title", "abstract", "summary", "caption", "comment",
-    "question", "answer", "instruction", "prompt", "response", "completion",
+    *_USUAL_NAMES, REPLIES, "body", "title", "abstract", "summary", "caption",
+    "comment", "question", "answer", "instruction", "prompt", "response", "completion",
     "reasoning", "reasoning_content", "thinking",
 )  # fmt: skip
 _OPEN_KINDS = ("map", "JSON")  # a table's schema does not show the keys inside them
@@ -150,7 +150,7 @@ def text_field(
 def holds_replies(fields: Fields, path: FieldPath) -> bool:
     """Whether it is a list of further records like the one that it is in, as in a thread."""
     is_in_turn = is_turn(_names_in(fields, path[:-1])) and is_turn(_names_in(fields, path))
-    return fields[path].is_list and (path[-1] == REPLIES or is_in_turn)
+    return fields[path] == Field("struct", is_list=True) and (path[-1] == REPLIES or is_in_turn)
 
 
 def unread_fields(fields: Fields, paths: Sequence[FieldPath]) -> tuple[str, ...]:

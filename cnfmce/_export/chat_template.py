@@ -3,13 +3,15 @@
 import importlib.util
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.text import show
 from cnfmce._export.options import ExportOptions
 from cnfmce._tokenizer import Tokenizer
+from cnfmce._vocabulary.foreign.model_settings import DEFAULT_TEMPLATE
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +21,37 @@ _MARKER = re.compile(r"<[|｜][^\s<>]+[|｜]>")
 _MOST_REPLIES = 20_000
 
 
-def check_chat_template(tokenizer: Tokenizer, options: ExportOptions) -> None:
+def check_chat_templates(tokenizer: Tokenizer, options: ExportOptions) -> None:
     if importlib.util.find_spec("transformers") is None:
         log.warning("transformers is not installed, so the chat template has not been checked")
         return
-    prompt = _render(options, [_QUESTION], add_generation_prompt=True)
-    example = _render(options, [_QUESTION, _REPLY], add_generation_prompt=False)
+    for name, template in options.templates.items():
+        try:
+            _check(tokenizer, template, options.roles)
+        except _NotForPlainChatError:
+            if name == DEFAULT_TEMPLATE:  # another may need tools or documents
+                raise
+
+
+def end_of_turn(template: str, roles: dict[str, str], special: Collection[str]) -> str | None:
+    """The first special token that a template writes after a reply."""
+    if importlib.util.find_spec("transformers") is None:
+        return None
+    for chat in ([_QUESTION, _REPLY], [_QUESTION, _REPLY, _QUESTION]):
+        with suppress(InputError):
+            after = _render(template, roles, chat).partition(_REPLY["content"])[2]
+            if found := [name for name in special if name in after]:
+                return min(found, key=lambda name: (after.index(name), -len(name)))
+    return None
+
+
+class _NotForPlainChatError(InputError):
+    pass
+
+
+def _check(tokenizer: Tokenizer, template: str, roles: dict[str, str]) -> None:
+    prompt = _render(template, roles, [_QUESTION], add_generation_prompt=True)
+    example = _render(template, roles, [_QUESTION, _REPLY])
     known = {*tokenizer.special_tokens, *tokenizer.atomic_tokens}
     if markers := sorted(set(_MARKER.findall(prompt + example)) - known):
         log.warning(
@@ -45,16 +72,19 @@ def check_chat_template(tokenizer: Tokenizer, options: ExportOptions) -> None:
 
 
 def _render(
-    options: ExportOptions, messages: list[dict[str, str]], *, add_generation_prompt: bool
+    template: str,
+    roles: dict[str, str],
+    messages: list[dict[str, str]],
+    *,
+    add_generation_prompt: bool = False,
 ) -> str:
     from jinja2 import TemplateError, TemplateSyntaxError
     from transformers.utils.chat_template_utils import render_jinja_template
 
-    roles = {name: text for name, text in vars(options).items() if text and name.endswith("_token")}
     try:
         rendered, _ = render_jinja_template(
             [messages],
-            chat_template=options.chat_template,
+            chat_template=template,
             add_generation_prompt=add_generation_prompt,
             **roles,
         )
@@ -62,7 +92,9 @@ def _render(
         raise InputError(f"the chat template is wrong at line {error.lineno}: {error}") from None
     except (TemplateError, TypeError) as error:
         cure = ": give it with --bos-token" if "bos_token" in str(error) else ""
-        raise InputError(f"the chat template fails on a plain question ({error}){cure}") from None
+        raise _NotForPlainChatError(
+            f"the chat template fails on a plain question ({error}){cure}"
+        ) from None
     return str(rendered[0])
 
 

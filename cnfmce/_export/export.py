@@ -2,7 +2,7 @@
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
-from cnfmce._export.chat_template import check_chat_template
+from cnfmce._export.chat_template import check_chat_templates
 from cnfmce._export.gguf_files import export_gguf
 from cnfmce._export.huggingface import export_huggingface
 from cnfmce._export.options import ExportOptions
@@ -27,8 +27,8 @@ def export(
     if model is not None and format != "gguf":
         raise InputError("--model only has a meaning with --format gguf")
     check_outside_store(folder)
-    if options.chat_template is not None:
-        check_chat_template(Tokenizer(vocabulary), options)
+    if options.templates:
+        check_chat_templates(Tokenizer(vocabulary), options)
     if format == "gguf":
         export_gguf(vocabulary, folder, options, model, overwrite=overwrite)
     else:

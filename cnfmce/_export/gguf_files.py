@@ -10,6 +10,7 @@ from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import LocalPath, StoragePath
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.publishing import writing_folder
+from cnfmce._export.gguf_roles import token_roles
 from cnfmce._export.gguf_tokens import Token, gguf_tokens, unused_token
 from cnfmce._export.options import ExportOptions
 from cnfmce._vocabulary.model import Vocabulary
@@ -31,23 +32,17 @@ def export_gguf(
 ) -> None:
     tokens = gguf_tokens(vocabulary)
     gguf = require("gguf", "gguf", "writing a GGUF file")
-    unknown, spare = len(tokens) - 1, len(tokens) - len(vocabulary)
-    roles = {
-        # llama.cpp has default ids for all four, which here would be bytes.
-        "unk": unknown,
-        "eos": vocabulary.special_tokens.get(options.eos_token or "", unknown),
-        "bos": vocabulary.special_tokens.get(options.bos_token or options.eos_token or "", unknown),
-        "pad": vocabulary.special_tokens.get(options.pad_token or "", unknown),
-    }
+    spare = len(tokens) - len(vocabulary)
+    reader: Any = None if model is None else _open_model(gguf, model)
+    roles = token_roles(vocabulary, options, reader.fields if reader else {}, len(tokens) - 1)
     if model is None:
         file = folder / _VOCABULARY_FILE
         with _writing(gguf, file, "llama", gguf.GGUFEndian.LITTLE, overwrite) as writer:
-            _add_vocabulary(gguf, writer, tokens, roles, options.chat_template)
+            _add_vocabulary(gguf, writer, tokens, roles, options)
             _write(writer, [])
         needs = f"{len(tokens):,} embedding rows: {spare} spare ones after the last id"
         log.info("exported to %s. A model needs %s", file, needs)
         return
-    reader = _open_model(gguf, model)
     rows = _embedding_rows(reader, model)
     if rows < len(tokens):
         raise InputError(
@@ -57,14 +52,14 @@ def export_gguf(
     tokens += [unused_token(token) for token in range(len(tokens), rows)]
     architecture = reader.fields["general.architecture"].contents()
     with _writing(gguf, folder / model.name, architecture, reader.endianess, overwrite) as writer:
-        _copy_settings(gguf, reader, writer, keep_template=options.chat_template is None)
-        _add_vocabulary(gguf, writer, tokens, roles, options.chat_template)
+        _copy_settings(gguf, reader, writer, keep_template=not options.templates)
+        _add_vocabulary(gguf, writer, tokens, roles, options)
         _write(writer, reader.tensors)
     log.info("exported to %s", folder / model.name)
 
 
 def _add_vocabulary(
-    gguf: Any, writer: Any, tokens: list[Token], roles: dict[str, int], chat_template: str | None
+    gguf: Any, writer: Any, tokens: list[Token], roles: dict[str, int], options: ExportOptions
 ) -> None:
     writer.add_tokenizer_model("plamo2")
     writer.add_token_list([token.text for token in tokens])
@@ -74,12 +69,10 @@ def _add_vocabulary(
     writer.add_remove_extra_whitespaces(False)
     writer.add_add_bos_token(False)
     writer.add_add_eos_token(False)
-    writer.add_unk_token_id(roles["unk"])
-    writer.add_eos_token_id(roles["eos"])
-    writer.add_bos_token_id(roles["bos"])
-    writer.add_pad_token_id(roles["pad"])
-    if chat_template is not None:
-        writer.add_chat_template(chat_template)
+    for key, token in roles.items():
+        writer.add_uint32(key, token)
+    if options.templates:
+        writer.add_chat_template(options.chat_template)
 
 
 def _open_model(gguf: Any, model: StoragePath) -> Any:

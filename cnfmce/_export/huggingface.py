@@ -17,6 +17,7 @@ from cnfmce._base.outputs.names import (
     CONFIG_FILE,
     LISTING_FILE,
     TEMPLATE_FILE,
+    TEMPLATES_FOLDER,
     TOKENIZER_FILE,
     VOCABULARY_FILE,
     Output,
@@ -28,7 +29,7 @@ from cnfmce._export.tokenizer_json import stock_json
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.file import dump_vocabulary
 from cnfmce._vocabulary.folder import vocabulary_in
-from cnfmce._vocabulary.model import Vocabulary
+from cnfmce._vocabulary.model import Vocabulary, is_reserved
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,11 @@ def export_huggingface(
     vocabulary: Vocabulary, folder: StoragePath, options: ExportOptions, *, overwrite: bool
 ) -> None:
     contents = _files(vocabulary, options)
-    names = [*_OTHER_TOKENIZERS, *([TEMPLATE_FILE] if options.chat_template else []), *contents]
+    names = [
+        *_OTHER_TOKENIZERS,
+        *([TEMPLATE_FILE, TEMPLATES_FOLDER] if options.templates else []),
+        *contents,
+    ]
     with writing_folder(folder, Output.EXPORT, names, overwrite=overwrite) as claim:
         trained = vocabulary_in(folder) if kind_of(folder / LISTING_FILE) else None
         if trained and trained.fingerprint != vocabulary.fingerprint:
@@ -57,11 +62,35 @@ def export_huggingface(
             # A model's config can make AutoTokenizer pick another class, so it is checked with it.
             beside = {name: (folder / name).read() for name in folder.names() & {"config.json"}}
             _check(vocabulary, contents | beside)
+            if vocabulary.cost == "portable" and not beside:
+                _warn_of_overriding_models()
         else:
             log.warning("transformers is not installed, so the export has not been checked with it")
         claim.write_files(contents)
+    if options.pad_token and "pad_token" not in options.roles:
+        free = [id for name, id in vocabulary.special_tokens.items() if is_reserved(name.encode())]
+        pad_id = min(free, default=len(vocabulary))
+        log.warning(
+            f"the end token also pads, so a collator that masks padding never trains a model to "
+            f"stop: give --pad-token, or --special-token '<|pad|>={pad_id}'"
+            + ("" if free else ", which adds an id")
+        )
     needs = "cnfmce and trust_remote_code=True" if CLASS_FILE in contents else "transformers alone"
     log.info("exported to %s, which loads with %s", folder, needs)
+
+
+def _warn_of_overriding_models() -> None:
+    from transformers.models.auto import tokenization_auto as auto
+
+    listed = getattr(auto, "MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS", ())  # since version 5
+    stock = (None, "TokenizersBackend", "PythonBackend", "MistralCommonBackend")
+    if kinds := sorted(
+        kind for kind in listed if auto.TOKENIZER_MAPPING_NAMES.get(kind) not in stock
+    ):
+        log.warning(
+            "keep this export in a folder of its own if the model is of one of these types, beside "
+            f"whose config.json transformers silently gives other ids: {', '.join(kinds)}"
+        )
 
 
 def class_source() -> bytes:
@@ -70,12 +99,15 @@ def class_source() -> bytes:
 
 
 def _files(vocabulary: Vocabulary, options: ExportOptions) -> dict[str, bytes]:
-    roles = (options.eos_token, options.bos_token, options.pad_token)
+    roles = options.roles | ({"pad_token": options.pad_token} if options.pad_token else {})
+    with_attributes = [roles.get(role) for role in ("eos_token", "bos_token", "pad_token")]
     config: dict[str, Any] = {
-        **{name: value for name, value in vars(options).items() if value is not None},
+        **roles,
+        **({"chat_template": options.chat_template} if options.templates else {}),
+        **({"model_max_length": options.model_max_length} if options.model_max_length else {}),
         # Not `extra_special_tokens`, which transformers 4 cannot read as a list.
         "additional_special_tokens": [
-            name for name in vocabulary.special_tokens if name not in roles
+            name for name in vocabulary.special_tokens if name not in with_attributes
         ],
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
@@ -107,7 +139,7 @@ def _check(vocabulary: Vocabulary, contents: dict[str, bytes]) -> None:
         theirs = AutoTokenizer.from_pretrained(scratch, trust_remote_code=CLASS_FILE in contents)
     for text in texts:
         for split in (False, True):
-            found = theirs(text, split_special_tokens=split)["input_ids"]
+            found = theirs(text, split_special_tokens=split, verbose=False)["input_ids"]
             if found != ours.encode(text, () if split else "all"):
                 raise InputError(
                     f"transformers gives other ids for {text[:40]!r}, so nothing was written. If "

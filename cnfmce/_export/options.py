@@ -1,61 +1,91 @@
-"""What an export says besides the tokens: their roles, and the chat template."""
+"""What an export says besides the tokens: their roles, the chat templates and a length limit."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
+from cnfmce._vocabulary.foreign.model_settings import (
+    DEFAULT_TEMPLATE,
+    ROLES,
+    read_model_settings,
+    read_text,
+    templates_by_name,
+)
 from cnfmce._vocabulary.model import Vocabulary
 
-_USUAL_PAD_TOKENS = ("<|pad|>", "<pad>")
+_NAMES_FOR_PADDING = ("pad", "padding", "pad_token", "finetune_right_pad_id")
+_AROUND_A_NAME = "<>[]|｜▁_"
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    eos_token: str | None = None
-    bos_token: str | None = None
-    pad_token: str | None = None
-    chat_template: str | None = None
+    roles: dict[str, str]  # special tokens, by those of ROLES that have one
+    templates: dict[str, str]  # by name
+    model_max_length: int | None
 
     @classmethod
     def checked(
         cls,
         vocabulary: Vocabulary,
-        eos_token: str | None,
-        bos_token: str | None,
-        pad_token: str | None,
+        chosen: Mapping[str, str | None],
         chat_template: PathLike | None,
+        model_settings: Mapping[str, Any],
     ) -> "ExportOptions":
-        """Check the user's choices, and fill in the usual ones."""
-        for name in (bos_token, pad_token):
+        """The user's choices, or else those of the model that it came from, or the usual ones."""
+        special = vocabulary.special_tokens
+        roles = {role: name for role in ROLES if (name := model_settings.get(role)) in special}
+        if roles.get("pad_token") in (None, roles.get("eos_token")):
+            roles.pop("pad_token", None)
+            pads = (
+                name for name in special if name.strip(_AROUND_A_NAME).lower() in _NAMES_FOR_PADDING
+            )
+            roles |= {"pad_token": pad} if (pad := next(pads, None)) else {}
+        if end := vocabulary.end_of_text(None):
+            roles["eos_token"] = end
+        for role, name in chosen.items():
             if name is not None:
                 vocabulary.special_id(name)
-        eos_token = vocabulary.end_of_text(eos_token)
-        usual_pad = (name for name in _USUAL_PAD_TOKENS if name in vocabulary.special_tokens)
-        template = None if chat_template is None else _read_template(chat_template)
-        return cls(eos_token, bos_token, pad_token or next(usual_pad, eos_token), template)
+                roles[role] = name
+        templates = model_settings.get("chat_template", {})
+        if chat_template is not None:
+            templates = _read_templates(chat_template)
+        return cls(roles, templates, model_settings.get("model_max_length"))
+
+    @property
+    def pad_token(self) -> str | None:
+        return self.roles.get("pad_token", self.roles.get("eos_token"))
+
+    @property
+    def chat_template(self) -> str | list[dict[str, str]]:
+        """As transformers and GGUF both take it."""
+        if list(self.templates) == [DEFAULT_TEMPLATE]:
+            return self.templates[DEFAULT_TEMPLATE]
+        return [{"name": name, "template": text} for name, text in self.templates.items()]
 
 
 def _is_jinja(text: object) -> bool:
     return isinstance(text, str) and ("{{" in text or "{%" in text)
 
 
-def _read_template(given: PathLike) -> str:
-    """The template itself, a file that holds it, or a model's JSON file that holds it."""
+def _read_templates(given: PathLike) -> dict[str, str]:
+    """From the template itself, a file that holds it, or a model's JSON file or folder."""
     if _is_jinja(given):
-        return str(given)
+        return templates_by_name(given)
     file = as_path(given)
-    if not file.exists():
+    if (entry := file.entry()) is None:
         raise InputError(f"there is no chat template at {file}: the path does not exist")
     try:
-        template = file.read().decode("utf-8-sig").replace("\r\n", "\n")
-        if file.name.lower().endswith(".json"):
-            template = json.loads(template)["chat_template"]
+        found = read_model_settings(file)["chat_template"] if entry.is_folder else read_text(file)
+        is_json = file.name.lower().endswith(".json")
+        templates = templates_by_name(json.loads(found)["chat_template"] if is_json else found)
     except (ValueError, LookupError, TypeError):
-        template = ""
-    if not _is_jinja(template):
+        templates = {}
+    if not templates or not all(map(_is_jinja, templates.values())):
         raise InputError(
-            f"{file} is not a chat template: name a UTF-8 Jinja file, or a JSON file whose "
-            "`chat_template` is one template"
+            f"{file} is not a chat template: name a UTF-8 Jinja file, a JSON file with a "
+            "`chat_template`, or a model's folder"
         )
-    return template
+    return templates

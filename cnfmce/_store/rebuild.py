@@ -51,7 +51,8 @@ def recording(name: PathLike) -> Iterator[tuple[Store, dict[str, Any]]]:
     except BaseException as error:
         if isinstance(error, BusyError):
             summary["status"] = "busy"
-        summary["reasons"] = summary["reasons"] or [str(error) or repr(error)]
+        if not isinstance(error, GateError):  # whose reasons are there already
+            summary["reasons"] = [str(error) or repr(error), *summary["reasons"]]
         error.summary = summary  # type: ignore[attr-defined]
         raise
     finally:
@@ -93,7 +94,7 @@ class Rebuild:
                     return self._unchanged("the inputs and the size are unchanged")
                 if self.keep_ids:
                     recipe = replace(spec.recipe, extend=None, first_new_id=None)
-                    spec = make_spec(recipe, current.vocabulary)
+                    spec = make_spec(recipe, self.store.root)
             checkpoints = checkpoints_for(self.store.rounds, plan, spec, self.settings.resources)
             vocabulary, provenance = self._candidate(engine, plan, spec, checkpoints)
             # Files that were only touched must neither add a version nor undo a rollback.

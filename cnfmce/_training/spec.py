@@ -2,12 +2,15 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import floor
+from typing import Any
 
 import numpy as np
 
 from cnfmce._base.errors import InputError
+from cnfmce._base.files import StoragePath, as_path
 from cnfmce._base.settings import Recipe
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
@@ -15,8 +18,8 @@ from cnfmce._base.text import bracketed, to_bytes
 from cnfmce._kernels import MAX_TOKEN_BYTES
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.candidate_rules import check_rules
-from cnfmce._vocabulary.loading import load_vocabulary
-from cnfmce._vocabulary.model import END_OF_TEXT, Slots, Vocabulary
+from cnfmce._vocabulary.loading import find_file, load_model_settings, load_vocabulary
+from cnfmce._vocabulary.model import END_OF_TEXT, Kind, Slots, Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,7 @@ class VocabularySpec:
     base: Vocabulary
     forced: tuple[bytes, ...]
     vocab_size: int
+    model_settings: Mapping[str, Any] = field(default_factory=dict)  # of what it extends
 
     @property
     def room(self) -> int:
@@ -62,8 +66,8 @@ class VocabularySpec:
         return max(self.raw_size + present + len(self.forced), 1)
 
 
-def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
-    """Check the recipe as a whole. `old` is the vocabulary to extend, if the recipe names none."""
+def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySpec:
+    """Check the recipe as a whole. `extend` takes the place of the one in the recipe."""
     if recipe.vocab_size is None:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
     if recipe.split_digits and recipe.max_digits == 3:
@@ -73,8 +77,9 @@ def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
             f"vocab_size {recipe.vocab_size:,} is too small for the 256 bytes and "
             f"{recipe.reserved:,} reserved tokens"
         )
-    if old is None and recipe.extend:
-        old = load_vocabulary(recipe.extend)
+    extend = extend or (as_path(recipe.extend) if recipe.extend else None)
+    file = find_file(extend) if extend else None
+    old = load_vocabulary(file) if file else None
     base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)
     if old is not None and recipe.vocab_size <= len(base):
         raise InputError(
@@ -89,7 +94,7 @@ def make_spec(recipe: Recipe, old: Vocabulary | None = None) -> VocabularySpec:
             f"your special tokens replace {END_OF_TEXT}, and none has a usual name for a "
             "document's end: `tokenize` and `export` will need --eos-token"
         )
-    return spec
+    return replace(spec, model_settings=load_model_settings(file)) if file else spec
 
 
 def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> VocabularySpec:
@@ -180,6 +185,8 @@ def _extended_base(recipe: Recipe, old: Vocabulary) -> Vocabulary:
     for name in [*(() if isinstance(named, dict) else named), *_reserved(recipe)]:
         if name not in old.special_tokens:  # always a new id: an old token must keep its meaning
             slots.add_special_tokens({name: len(slots)})
+    for byte in old.missing_bytes:  # a stock tokenizer.json fails on a byte that it lacks
+        slots.put(len(slots), bytes([byte]), Kind.ORDINARY)
     rules = recipe.cost or old.cost, recipe.max_digits or old.max_digits, old.unicode_version
     return slots.vocabulary(*rules)
 

@@ -34,6 +34,7 @@ from cnfmce._vocabulary.model import Kind, Vocabulary
 
 log = logging.getLogger(__name__)
 
+MODEL_SETTINGS = "model_settings"  # the key of a manifest, for what an extension carries on
 FIGURES = ("count", "uses", "documents", "weight")
 
 
@@ -122,14 +123,14 @@ def write_folder(claim: Claim, vocabulary: Vocabulary, provenance: Provenance) -
         log.warning(f"the export in {claim.folder} is of the old vocabulary: export it again")
 
 
-def load_manifest(folder: StoragePath, vocabulary: Vocabulary) -> dict[str, Any]:
+def _load_manifest(folder: StoragePath, vocabulary: Vocabulary) -> dict[str, Any]:
     """Empty, if the folder has none or it speaks of another vocabulary."""
-    manifest = (folder / MANIFEST_FILE).read_json() if (folder / MANIFEST_FILE).exists() else None
+    manifest = (folder / MANIFEST_FILE).read_json() if kind_of(folder / MANIFEST_FILE) else None
     is_ours = isinstance(manifest, dict) and manifest.get("fingerprint") == vocabulary.fingerprint
     return manifest if is_ours and manifest else {}
 
 
-def load_usage(folder: StoragePath, manifest: Mapping[str, Any]) -> bytes | None:
+def _load_usage(folder: StoragePath, manifest: Mapping[str, Any]) -> bytes | None:
     file = folder / USAGE_FILE
     if "usage_sha256" not in manifest or not file.exists():
         return None
@@ -143,8 +144,8 @@ def load_provenance(
     folder: StoragePath, vocabulary: Vocabulary, *, with_usage: bool = False
 ) -> Provenance:
     """What a folder says of its vocabulary's training: nothing, if it speaks of another one."""
-    manifest = load_manifest(folder, vocabulary) if kind_of(folder / MANIFEST_FILE) else {}
-    usage = load_usage(folder, manifest) if with_usage else None
+    manifest = _load_manifest(folder, vocabulary)
+    usage = _load_usage(folder, manifest) if with_usage else None
     return Provenance(manifest, _figures(folder, len(vocabulary)) if manifest else None, usage)
 
 

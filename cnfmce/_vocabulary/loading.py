@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Callable
+from typing import Any
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
-from cnfmce._base.outputs.names import VOCABULARY_FILE
+from cnfmce._base.outputs.names import MANIFEST_FILE, VOCABULARY_FILE
+from cnfmce._base.outputs.ownership import kind_of
 from cnfmce._vocabulary import foreign
 from cnfmce._vocabulary.file import MAGIC, parse_vocabulary
+from cnfmce._vocabulary.folder import MODEL_SETTINGS
 from cnfmce._vocabulary.foreign.model_folder import apply_model_folder
+from cnfmce._vocabulary.foreign.model_settings import read_model_settings
 from cnfmce._vocabulary.model import SpecialTokens, Vocabulary
 from cnfmce._vocabulary.pointer import read_pointer, version_folder
 
@@ -45,11 +49,25 @@ def load_vocabulary(
     try:
         format = format_of(file, data)
         vocabulary = _PARSERS[format](data)
-        if any(re.fullmatch(usual, file.name) for usual in _USUAL_NAMES):
+        if _has_usual_name(file):
             vocabulary = apply_model_folder(vocabulary, file.parent, format)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     return vocabulary.with_special_tokens(special_tokens) if special_tokens else vocabulary
+
+
+def load_model_settings(file: StoragePath) -> dict[str, Any]:
+    """Those of the model that the vocabulary's file belongs to, or that it was extended from."""
+    if not _has_usual_name(file):
+        return {}
+    manifest = file.parent / MANIFEST_FILE
+    recorded = manifest.read_json().get(MODEL_SETTINGS, {}) if kind_of(manifest) else {}
+    return dict(recorded) | read_model_settings(file.parent)
+
+
+def _has_usual_name(file: StoragePath) -> bool:
+    """So that the other files in its folder speak of it."""
+    return any(re.fullmatch(usual, file.name) for usual in _USUAL_NAMES)
 
 
 def format_of(file: StoragePath, data: bytes) -> str:

@@ -184,6 +184,10 @@ class Vocabulary:
         return slots.vocabulary(*self.rules)
 
 
+def is_reserved(special_token: bytes) -> bool:
+    return bool(_RESERVED.search(special_token))
+
+
 def check_id(token: object) -> int:
     if isinstance(token, bool) or not isinstance(token, int | np.integer) or token < 0:
         raise InputError(f"{token!r} is not a token id")
@@ -258,14 +262,12 @@ class Slots:
                 token = special_tokens[name]
                 if token is None:
                     raise InputError("give an id with every --special-token, or with none")
-                if check_id(token) < len(self) and self._is_reserved(token):
+                is_special = check_id(token) < len(self) and self.kinds[token] == Kind.SPECIAL
+                if is_special and is_reserved(self.tokens[token]):
                     self.tokens[token] = data
             elif len(data) == 1 and token < len(self) and self.kinds[token] != Kind.SPECIAL:
                 token = len(self)  # the byte must stay available to ordinary text
             self.put(token, data, Kind.SPECIAL)
-
-    def _is_reserved(self, token: int) -> bool:
-        return self.kinds[token] == Kind.SPECIAL and bool(_RESERVED.search(self.tokens[token]))
 
     def vocabulary(
         self, cost: str = "boundary", max_digits: int = 3, unicode_version: str = CURRENT_UNICODE

@@ -1,8 +1,8 @@
-"""cnfmce in transformers: a fast tokenizer for the `boundary` cost, and prompt healing."""
+"""cnfmce in transformers: a fast tokenizer for the `boundary` cost, healing, and resizing."""
 
 import json
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import tokenizers
 from transformers import PreTrainedTokenizerFast
@@ -16,8 +16,15 @@ from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.file import dump_vocabulary, parse_vocabulary
 from cnfmce.integrations._backend import install_encoder
 from cnfmce.integrations._healing import HealedPrompts, HealingLogitsProcessor, heal_prompts
+from cnfmce.integrations._resizing import resize_for_extension
 
-__all__ = ["CnfmceTokenizer", "HealedPrompts", "HealingLogitsProcessor", "heal_prompts"]
+__all__ = [
+    "CnfmceTokenizer",
+    "HealedPrompts",
+    "HealingLogitsProcessor",
+    "heal_prompts",
+    "resize_for_extension",
+]
 
 
 class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
@@ -32,6 +39,8 @@ class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     ) -> None:
         if vocab_file is None:
             raise InputError(f"the folder has no {VOCABULARY_FILE}: run `cnfmce export` again")
+        if options.get("add_prefix_space"):
+            raise InputError("add_prefix_space is not applied here: put a space before each word")
         vocabulary = parse_vocabulary(Path(vocab_file).read_bytes())
         self.cnfmce_tokenizer = Tokenizer(vocabulary)
         if backend_file is None:
@@ -96,6 +105,9 @@ class CnfmceTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         count: int = super()._add_tokens(new_tokens, special_tokens)
         install_encoder(self._tokenizer, self.cnfmce_tokenizer)
         return count
+
+    def train_new_from_iterator(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError("transformers cannot train this tokenizer: use cnfmce.train_from_iterator")
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
         return self.cnfmce_tokenizer.encode(text)

@@ -156,3 +156,12 @@ def test_a_flipped_bit_in_a_checkpoint_costs_its_round(tmp_path, monkeypatch, ca
     assert "resuming" not in caplog.text
     assert resumed.fingerprint == cnfmce.train(*arguments).fingerprint
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.jsonl", "v"]
+
+
+def test_a_file_in_the_place_of_our_usage_is_not_ours(cli, command_into, tmp_path):
+    cli(*command_into("refilter", tmp_path))
+    (tmp_path / "usage.parquet").write_text("mine")
+    assert (
+        "not written by cnfmce"
+        in cli(*command_into("train", tmp_path), "--overwrite", status=2).err
+    )

@@ -71,6 +71,7 @@ def test_replies_are_found_far_into_a_file(dump):
     ("record", "field"),
     [
         ({"text": "a", "comments": [{"body": "b"}]}, "comments.body"),
+        ({"text": "a", "replies": ["b"]}, "replies"),
         ({"text": "a", "title": "b", "url": "c"}, "title"),
         ({"text": "a", "chat": [{"from": "user", "value": "b"}]}, "chat.value"),
         ({"messages": [{"role": "x", "content": "a", "thinking": "b"}]}, "messages.thinking"),
@@ -141,3 +142,15 @@ def test_no_flipped_bit_in_parquets_footer_crashes(tmp_path):
             list(prepare_corpus([Source("a", (str(tmp_path),))], cut=False).batches())
             refused -= 1
     assert refused > 100
+
+
+def test_bytes_after_an_arrow_stream_are_never_dropped(refusal):
+    data = arrow_bytes(pa.table({"text": ["a"]}))
+    for damaged in (data + data, data[:-8] + bytes(200)):
+        assert "bytes follow the end" in refusal({"a.arrow": damaged})
+
+
+@pytest.mark.parametrize("part", [{"image": "a.jpg"}, {"inline_data": {"data": "aGk="}}])
+def test_a_part_without_a_type_is_known_by_its_field(dump, part):
+    files = in_all_formats([{"messages": [{"role": "user", "content": [part, {"text": "A"}]}]}])
+    assert dump(files) == ["A"] * len(files)

@@ -118,3 +118,38 @@ def test_a_model_that_cannot_take_the_vocabulary(tmp_path):
         with pytest.raises(InputError, match=message):
             portable().export(tmp_path / "out", "gguf", model=tmp_path / name)
     assert not (tmp_path / "out").exists()
+
+
+TURNS = "{% for m in messages %}{{ '<|user|>' + m.content + '<|turn_end|>' }}{% endfor %}"
+MARKERS = [EOT, "<|user|>", "<|pre|>", "<|turn_end|>"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"chat_template": TURNS}, 259),
+        ({"chat_template": TURNS.replace(" + '<|turn_end|>'", "")}, 257),
+        ({"chat_template": TURNS, "end_of_turn_token": "<|pre|>"}, 258),
+        ({}, None),
+    ],
+)
+def test_the_end_of_a_turn(tmp_path, options, expected):
+    Tokenizer.from_tokens(BYTES, "portable", 3, MARKERS).export(tmp_path, "gguf", **options)
+    assert fields_of(tmp_path / "vocabulary.gguf").get("eot_token_id") == expected
+
+
+def test_fim_tokens_are_named_and_kept_while_they_fit(cli, tmp_path):
+    Tokenizer.from_tokens(BYTES, "portable", 3, MARKERS).save(tmp_path / "v")
+    Tokenizer.from_tokens(BYTES, "portable", 3, [*MARKERS[:3], "<|other|>"]).save(tmp_path / "w")
+    parts = zip(("prefix", "suffix", "middle"), MARKERS[1:], strict=True)
+    flags = [word for part, name in parts for word in (f"--fim-{part}-token", name)]
+    model, found = write_model(tmp_path / "m.gguf", 400), []
+    for number, (vocab, given) in enumerate([("v", flags), ("v", []), ("w", [])]):
+        out = tmp_path / str(number)
+        said = cli(
+            "export", tmp_path / vocab, "-o", out, "--format", "gguf", "--model", model, *given
+        )
+        model = out / "m.gguf"
+        found.append([fields_of(model).get(f"fim_{key}_token_id") for key in ("pre", "suf", "mid")])
+    assert found == [[257, 258, 259], [257, 258, 259], [257, 258, None]]
+    assert "fim_mid token, 259" in said.err

@@ -175,7 +175,7 @@ PLAIN_TEMPLATE = (
 )
 def test_an_unstable_generation_prompt_gets_its_cure(cli, tmp_path, template, token, is_unstable):
     printed = export_chat(cli, tmp_path, [token], template)
-    assert ("--preset chat" in printed) == is_unstable
+    assert ("--preset model" in printed) == is_unstable
 
 
 def test_a_marker_without_a_token_is_named(cli, tmp_path):
@@ -207,9 +207,9 @@ def test_a_template_however_it_was_saved(tmp_path):
         assert load(tmp_path / "hf", "portable").chat_template == CHAT_TEMPLATE
 
 
-def test_what_a_second_export_leaves_behind_is_named(cli, vocab, tmp_path):
+def test_a_second_export_keeps_the_roles_and_the_template(cli, vocab, tmp_path):
     roles = ("--bos-token", "<|endoftext|>", "--chat-template", "{{ messages[0].content }}")
-    assert "not copied" not in cli("export", vocab, "-o", tmp_path / "a", *roles).err
-    said = cli("export", tmp_path / "a", "-o", tmp_path / "b").err
-    assert "not copied: give --bos-token and --chat-template" in said
-    assert "not copied" not in cli("export", tmp_path / "a", "-o", tmp_path / "c", *roles).err
+    cli("export", vocab, "-o", tmp_path / "a", *roles)
+    cli("export", tmp_path / "a", "-o", tmp_path / "b")
+    again = load(tmp_path / "b", "boundary")
+    assert (again.bos_token, again.chat_template) == roles[1::2]

@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from itertools import count
 
 import pytest
 from loopback_s3 import loopback_s3
@@ -9,7 +10,8 @@ from nightly import Nightly
 from outputs import NAMES, files_below, refuses_each_name
 
 from cnfmce import Tokenizer
-from cnfmce._base.files import as_path
+from cnfmce._base.files import RemotePath, as_path
+from cnfmce._cli import main
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +82,25 @@ def test_a_lost_reply_does_not_cost_the_lease(cli, server, root, tmp_path, lost)
     server.write_fault = lambda path: faults.pop(0) if faults and "lease" in path else None
     assert Nightly(cli, tmp_path, root)()["status"] == "published"
     assert faults == []
+
+
+@pytest.mark.parametrize("stalled_at", [0, 2, 4, 7])
+def test_a_run_that_stalls_before_a_request_spares_the_next_ones_output(
+    cli, command_into, root, monkeypatch, stalled_at
+):
+    command = [*command_into("refilter", root), "--overwrite"]
+    cli(*command)
+    real, steps, finished = RemotePath.copy_to, count(), {}
+
+    def stall(file, target):
+        if not file.name.endswith(".draft") and next(steps) == stalled_at:
+            monkeypatch.undo()
+            cli(*command, "--vocab-size", 280)
+            finished.update(files_below(root))
+        real(file, target)
+
+    monkeypatch.setattr(RemotePath, "copy_to", stall)
+    with pytest.raises(SystemExit):
+        main(list(map(str, command)))
+    assert len(finished) == 4
+    assert files_below(root) == finished

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from manual import run_examples
+from outputs import files_below
+from shard_readers import read_parquet
 from support import contents_of, die_once, prose, write_jsonl
 
 import cnfmce
@@ -154,3 +156,35 @@ def test_shards_are_those_of_threads_even_if_a_task_is_killed(
 def test_the_examples_that_need_spark(spark, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples(page, tmp_path, spark) > 1
+
+
+def test_mixed_shards_are_the_same_on_both_engines(spark, tok, corpus, tmp_path):
+    sources = [{"name": f.stem, "paths": f, "weight": 1.5} for f in sorted(corpus.iterdir())]
+    options = {
+        "sources": sources,
+        "mix": True,
+        "validation": 0.1,
+        "by_source": True,
+        "partitions": 4,
+    }
+    for shuffle in (False, True):
+        folders = tmp_path / f"spark-{shuffle}", tmp_path / f"threads-{shuffle}"
+        for folder, where in zip(folders, (spark, False), strict=True):
+            cnfmce.tokenize(tok, None, folder, spark=where, shuffle=shuffle, **options)
+        assert files_below(folders[0]) == files_below(folders[1])
+
+
+def test_a_dataframe_is_tokenized_and_evaluated_whole(spark, tok, tmp_path):
+    texts = [*prose(50), "long line\n" * 120_000]
+    frame = spark.createDataFrame([[text] for text in texts], "text string")
+    cnfmce.tokenize(tok, frame, tmp_path, partitions=3)
+    assert [tok.decode(ids[:-1]) for ids in read_parquet(tmp_path, 256)] == texts
+    figures = ["documents", "tokens"]
+    assert cnfmce.evaluate(tok, frame)[figures].equals(cnfmce.evaluate(tok, texts=texts)[figures])
+
+
+def test_the_preset_is_the_same_on_both_engines(spark, corpus):
+    both = (
+        cnfmce.train(corpus, 900, engine, preset="model", buckets=[64]) for engine in (spark, False)
+    )
+    assert len({trained.fingerprint for trained in both}) == 1

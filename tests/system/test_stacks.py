@@ -1,4 +1,4 @@
-"""The tools that CI does not install: transformers 4, lm-eval, vLLM and llama.cpp.
+"""The tools that CI does not install: transformers 4, lm-eval, TRL, vLLM and llama.cpp.
 
 Each library goes into an environment that lies over this one. llama.cpp comes from PATH, or else
 from conda-forge through micromamba.
@@ -9,14 +9,17 @@ import os
 import re
 import runpy
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import suppress
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from support import ROOT, prose, tokens_of
+from support import ROOT, prose, tokens_of, wait_for
 
 from cnfmce import Tokenizer
 from cnfmce._vocabulary.foreign.names import portable_score
@@ -102,6 +105,10 @@ def test_lm_eval(lm_eval_python):
     run_tests(lm_eval_python, "system/test_lm_eval.py")
 
 
+def test_trl(tmp_path):
+    run_tests(python_with(tmp_path / "env", "trl"), "system/test_trl.py")
+
+
 def test_vllm(tmp_path):
     python = python_with(tmp_path / "env", *VLLM_IMPORTS.split())
     run(python, "-m", "pip", "install", "--no-compile", "--no-deps", "vllm==0.35.0")
@@ -143,6 +150,43 @@ def test_llama_cpp_generates_what_transformers_does(llama_cpp, portable, tmp_pat
         assert len(set(generated)) > 12
         expected = tokenizer.decode(generated, skip_special_tokens=True)
         assert run(*command, "--prompt", prompt).rstrip("\n") == expected.rstrip("\n")
+
+
+def test_llama_server_stops_at_a_turns_end_and_fills_in_the_middle(llama_cpp, tok, tmp_path):
+    from tiny_models import save_tiny_model
+
+    fim = {f"fim_{part}_token": f"<|{part}|>" for part in ("prefix", "suffix", "middle")}
+    fim = {
+        role: name.replace("|", "|our ", 1) for role, name in fim.items()
+    }  # none that it guesses
+    names = ["<|endoftext|>", "<|turn_end|>", *fim.values()]
+    ours = Tokenizer.from_tokens(tokens_of(tok), "portable", 3, names)
+    save_tiny_model(ours, tmp_path / "model")
+    runpy.run_path(f"{ROOT}/examples/llama_to_gguf.py")["main"](
+        tmp_path / "model", tmp_path / "m.gguf"
+    )
+    template = "{% for m in messages %}{{ m.content + '<|turn_end|>' }}{% endfor %}"
+    ours.export(tmp_path / "out", "gguf", model=tmp_path / "m.gguf", chat_template=template, **fim)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def post(path, **body):
+        request = Request(f"http://127.0.0.1:{port}/{path}", json.dumps(body).encode())
+        with suppress(OSError):
+            return json.load(build_opener(ProxyHandler({})).open(request))
+
+    command = [llama_cpp / "llama-server", "--model", tmp_path / "out/m.gguf", "--offline"]
+    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as server:
+        try:
+            ends_at_once = [[ours.special_tokens["<|turn_end|>"], 100]]
+            reply = wait_for(
+                lambda: post("completion", prompt="a", n_predict=9, logit_bias=ends_at_once), 60
+            )
+            filled = post("infill", input_prefix="of", input_suffix=" end", n_predict=4)
+        finally:
+            server.terminate()
+    assert (reply["stop_type"], reply["tokens_predicted"]) == ("eos", 1)
+    assert filled["prompt"] == "<|our prefix|>of<|our suffix|> end<|our middle|>"
 
 
 def test_the_shipping_guide(lm_eval_python, llama_cpp, tmp_path):

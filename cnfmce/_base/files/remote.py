@@ -90,16 +90,21 @@ class RemotePath(StoragePath):
 
     def move_to(self, target: StoragePath) -> None:
         assert isinstance(target, RemotePath)
-        (filesystem, path), (_, new_path) = self._resolve(), target._resolve()
+        filesystem, path = self._resolve()
         if filesystem.type_name == "hdfs":
-            filesystem.move(path, new_path)
-            return
-        if filesystem.type_name == "s3" and filesystem.get_file_info(path).size > _LARGEST_S3_COPY:
+            filesystem.move(path, target._resolve()[1])
+        else:
+            self.copy_to(target)
+            self.remove()
+
+    def copy_to(self, target: "RemotePath") -> None:
+        filesystem, path = self._resolve()
+        is_s3 = filesystem.type_name == "s3"
+        if is_s3 and (filesystem.get_file_info(path).size or 0) > _LARGEST_S3_COPY:
             client = s3_client("writing a file of more than 5 GB to S3")
             client.copy(s3_object(self), **s3_object(target))
         else:
-            filesystem.copy_file(path, new_path)
-        filesystem.delete_file(path)
+            filesystem.copy_file(path, target._resolve()[1])
 
     def remove(self) -> None:
         filesystem, path = self._resolve()
@@ -124,6 +129,8 @@ class _RemoteFile(io.RawIOBase):
             try:
                 return int(self._file.readinto(buffer))
             except OSError as error:
+                if "RESOURCE_NOT_FOUND" in str(error):  # it went after it was opened
+                    raise FileNotFoundError(str(error)) from None
                 if "Failed to flush response stream" not in str(error):
                     raise
                 time.sleep(_FIRST_WAIT_SECONDS * 2**attempt)

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
 from cnfmce._base.errors import CnfmceError, InputError
-from cnfmce._base.files import StoragePath, map_requests
+from cnfmce._base.files import RemotePath, StoragePath, map_requests
 from cnfmce._base.outputs.names import (
     MANIFEST_FILE,
     MARKER_FILE,
@@ -32,6 +32,8 @@ from cnfmce._base.outputs.ownership import (
     read_marker,
     start_of,
 )
+
+_ENDS_SHARDS = (MANIFEST_FILE, Output.SHARDS)  # while it is there, readers trust the shards
 
 
 def check_folder(
@@ -59,7 +61,11 @@ def check_folder(
         raise InputError(f"{folder} holds unfinished {marker.kind}: name another folder")
     ours = sorted(name for name in present if own.get(name) == kind and name != MARKER_FILE)
     if not overwrite:
-        if names[-1] in present or (marker and marker.replaced):
+        if marker and marker.replaced:
+            raise InputError(
+                f"a run was stopped while it replaced {folder}: run it with --overwrite"
+            )
+        if names[-1] in present:
             raise InputError(f"{folder} already holds {names[-1]}: use --overwrite to replace it")
         if not marker and not all(map(is_hidden, present.difference(ours))):
             raise InputError(f"{folder} is not empty: name another folder, or use --overwrite")
@@ -157,10 +163,9 @@ class Claim:
         self._mark(names=listed, added=list(names), replaced=replaced)
         try:
             for name in replaced:
-                if name == VOCABULARY_FILE:  # a server may be loading it, so it is never away
-                    self.write(hidden(name, REPLACED), (self.folder / name).read())
-                else:
-                    self._move(name, hidden(name, REPLACED))
+                self._set_aside(
+                    name, may_stay=name in names and (name, marker.kind) != _ENDS_SHARDS
+                )
             for name in names:
                 self._move(hidden(name, STAGED), name)
             self._mark(added=[], replaced=[])
@@ -188,6 +193,23 @@ class Claim:
                     self.release()
                     self.folder.remove_if_empty()
             raise
+
+    def _set_aside(self, name: str, *, may_stay: bool) -> None:
+        """A file that may stay until it is overwritten is copied, where that is cheap.
+
+        So a server can go on loading a vocabulary. And on an object store, where a run may stall
+        between a check of its claim and its next request, that request deletes nothing.
+        """
+        file, aside = self.folder / name, hidden(name, REPLACED)
+        if may_stay and isinstance(file, RemotePath):
+            self.confirm()
+            file.copy_to(RemotePath((self.folder / aside).location))
+            if not self.is_held():
+                (self.folder / aside).remove()
+        elif may_stay and name == VOCABULARY_FILE:
+            self.write(aside, file.read())
+        else:
+            self._move(name, aside)
 
     def _undo_publishing(self) -> None:
         marker = self.marker()

@@ -25,6 +25,7 @@ TOKENIZER_FILE = "tokenizer.json"
 CONFIG_FILE = "tokenizer_config.json"
 CLASS_FILE = "tokenization_cnfmce.py"
 TEMPLATE_FILE = "chat_template.jinja"  # transformers prefers it to the config's template
+TEMPLATES_FOLDER = "additional_chat_templates"
 # What `save_pretrained` keeps of a `boundary` tokenizer. Under the name tokenizer.json, stock tools
 # would load it and silently give other ids.
 BACKEND_FILE = "backend.cnfmce.json"

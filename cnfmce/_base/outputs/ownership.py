@@ -1,5 +1,6 @@
 """Telling the files that cnfmce wrote, in any release, from all others."""
 
+import hashlib
 import json
 import os
 import re
@@ -129,7 +130,7 @@ def own_files(
     kinds = map_requests(kind_of, [folder / name for name in suspects])
     for name, kind in zip(suspects, kinds, strict=True):
         if kind:
-            own |= dict.fromkeys([name, *_listed_in(folder / name, kind)], kind)
+            own |= dict.fromkeys([name, *_listed_in(folder / name, kind, bool(wanted))], kind)
     return {name: kind for name, kind in own.items() if name in present or "/" in name}
 
 
@@ -152,14 +153,18 @@ def _claimed(folder: StoragePath, present: Collection[str]) -> dict[str, Output 
     return dict.fromkeys([MARKER_FILE, *drafts, *finals], marker.kind)
 
 
-def _listed_in(file: StoragePath, kind: Output) -> list[str]:
+def _listed_in(file: StoragePath, kind: Output, to_replace: bool) -> list[str]:
     """The files that a manifest, or the receipt of a shard, vouches for."""
-    with suppress(InputError, LookupError, TypeError):  # a damaged one vouches for none
+    with suppress(
+        InputError, LookupError, TypeError, FileNotFoundError
+    ):  # a damaged one vouches for none
         if kind == Output.SHARDS:
             content = file.read_json()
             shards = content["shards"] if "shards" in content else [{"files": content["sizes"]}]
             names = (name for shard in shards for name in shard["files"])
             return list(filter(SHARD_FILE.fullmatch, names))
-        if file.name == our.MANIFEST_FILE and b'"usage_sha256"' in file.read():
-            return [our.USAGE_FILE]
+        if file.name == our.MANIFEST_FILE:
+            checksum, usage = file.read_json()["usage_sha256"], file.parent / our.USAGE_FILE
+            is_ours = not to_replace or hashlib.sha256(usage.read()).hexdigest() == checksum
+            return [usage.name] if is_ours else []
     return []

@@ -67,7 +67,7 @@ _MDS = "Mosaic's MDS format: give the texts of its StreamingDataset to cnfmce.tr
 _OTHER_FORMATS = {  # by their first bytes or their extension, each with the way out
     rb"Obj\x01": 'the Avro format: give spark.read.format("avro").load(...) to cnfmce.train',
     rb"SQLite format 3\0": "an SQLite database: export its table as CSV or Parquet",
-    rb'\{\s*"shards":\s*\[\s*\{\s*"column_encodings"': _MDS,
+    rb'(?s)\{\s*("version": ?\d+,\s*)?"shards":.*?("column_encodings"|"format": ?"mds")': _MDS,
     "mds": _MDS,
     "tfrecord": "the TFRecord format: give its texts to cnfmce.train_from_iterator",
     "xlsx": "an Excel workbook: save it as CSV",

@@ -31,4 +31,11 @@ def _open(stream: Stream) -> tuple[Any, Iterator[Any]]:
         reader = pa.ipc.open_file(stream)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
     reader = pa.ipc.open_stream(stream)
-    return reader.schema, reader
+    return reader.schema, _to_the_end(reader, stream)
+
+
+def _to_the_end(batches: Iterator[Any], stream: Stream) -> Iterator[Any]:
+    """Arrow takes zeros for a stream's end, and never looks beyond one."""
+    yield from batches
+    if stream.read(1):
+        raise EOFError("bytes follow the end of its stream, as when files are joined or zeroed")

@@ -19,6 +19,7 @@ from cnfmce._corpus.fields import (
 BETWEEN_TEXTS = b"\n\n"
 _TYPE_OF_A_PART = ("type", "content_type", "mime_type", "modality")
 _MEDIA = re.compile("image|audio|video", re.IGNORECASE)
+_NOT_WORDS = re.compile(f"{_MEDIA.pattern}|inline_?data|file|function|tool", re.IGNORECASE)
 _WORDS = re.compile("text|reasoning|thinking|markdown|code|tool_res(ult|ponse)", re.IGNORECASE)
 _LONGEST_TYPE, _MOST_TYPES = 40, 20  # that are counted apart
 
@@ -85,8 +86,13 @@ def _steps(node: dict[str, Any], paths: Sequence[FieldPath]) -> list[tuple[str, 
 def _type_unless_text(part: dict[str, Any], in_turn: bool) -> str | None:
     """Within a turn, a part of an unknown type may hold a path or base64, so it is no text."""
     kind = next(filter(None, map(part.get, _TYPE_OF_A_PART)), None)
-    if not isinstance(kind, str):
-        return None
+    if not isinstance(kind, str):  # then a part's one field says what it is
+        names = [name for name, value in part.items() if value is not None]
+        return (
+            names[0][:_LONGEST_TYPE]
+            if in_turn and len(names) == 1 and _NOT_WORDS.search(names[0])
+            else None
+        )
     is_unknown = in_turn and not _WORDS.search(kind) and not part.get("text")
     return kind[:_LONGEST_TYPE] if is_unknown or _MEDIA.search(kind) else None
 

@@ -78,10 +78,7 @@ def by_savings(
         is_eligible = is_eligible & pruner.inside_weighted_tokens()
     pruner.drop(pruner.alive[~is_eligible[pruner.alive]])
     shared_pools = [pool[is_eligible[pool]] for pool in pools]
-    if (room := phrase_room(spec, raw, pruner.alive)) is not None:
-        # Phrases go first, so that each piece is judged with the weight that they leave it.
-        pruner.shrink(pruner.alive[raw.is_phrase[pruner.alive]], room)
-    pruner.shrink(pruner.alive, spec.room)
+    shrink_to_fit(spec, raw, pruner)
     weights = pruner.weights()
     members = raw.mask_of(pruner.alive)
     better = reselect_for_small_alphabet(raw, usage, members, weights, shared_pools)
@@ -91,6 +88,13 @@ def by_savings(
         weights = pruner.weights()
     uses, documents = pruner.redistributed(usage.uses), pruner.redistributed(usage.documents)
     return Choice(pruner.alive, uses, documents, weights, pools)
+
+
+def shrink_to_fit(spec: VocabularySpec, raw: RawVocabulary, pruner: Pruner) -> None:
+    if (room := phrase_room(spec, raw, pruner.alive)) is not None:
+        # Phrases go first, so that each piece is judged with the weight that they leave it.
+        pruner.shrink(pruner.alive[raw.is_phrase[pruner.alive]], room)
+    pruner.shrink(pruner.alive, spec.room)
 
 
 def pools_of(spec: VocabularySpec, raw: RawVocabulary, eligible: Integers) -> list[Integers]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._engines.protocol import Corpus
-from cnfmce._training.filter.choice import Choice, most_used
+from cnfmce._training.filter.choice import Choice, most_used, shrink_to_fit
+from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.final_vocabulary import learned_in_order, with_learned
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
@@ -26,13 +27,20 @@ def choose_by_real_use(
     choice: Choice,
     checkpoints: Checkpoints,
 ) -> Choice:
-    """`choice` has a tenth more tokens than there is room for."""
+    """`choice` has a tenth more tokens than there is room for. Those that stay keep their order.
+
+    Ids break ties between spellings, so a new order would leave other tokens unused.
+    """
     if not spec.recipe.second_pass:
         return choice
-    _, damped_uses, documents = _measure(corpus, spec, raw, choice, checkpoints, "second-pass")
-    weights = usage._replace(damped_uses=damped_uses, documents=documents).shared_weights
-    # The order of ids stays: it breaks ties between spellings, so a new one would strand others.
-    return choice._replace(kept=most_used(spec, raw, choice.kept, weights))
+    uses, _, documents = _measure(corpus, spec, raw, choice, checkpoints, "second-pass")
+    if spec.recipe.filter == "usage":
+        return choice._replace(kept=most_used(spec, raw, choice.kept, uses))
+    # Not damped again: that would count against a language that comes in few, long documents.
+    pruner = Pruner(raw, np.where(documents > 1, uses, 0) if usage.has_enough_documents else uses)
+    pruner.drop(np.setdiff1d(pruner.alive, choice.kept, assume_unique=True))
+    shrink_to_fit(spec, raw, pruner)
+    return choice._replace(kept=pruner.alive)
 
 
 def with_real_uses(

@@ -21,6 +21,7 @@ from cnfmce._training.filter.choice import Choice
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.usage import Usage
+from cnfmce._vocabulary.folder import MODEL_SETTINGS
 from cnfmce._vocabulary.model import Vocabulary
 
 
@@ -45,6 +46,7 @@ def describe_training(
             "unicode": spec.base.unicode_version,
         },
         **with_checksum(describe_settings(spec, resources)),
+        **({MODEL_SETTINGS: spec.model_settings} if spec.model_settings else {}),
         "rounds": rounds,
         "raw_tokens": len(raw.tokens),
         "usage_seconds": usage.seconds,

@@ -36,7 +36,7 @@ def apply_model_folder(vocabulary: Vocabulary, folder: StoragePath, format: str)
             else:
                 vocabulary = _as_in_transformers(vocabulary, folder, config)
             end = config.get("eos_token")
-            return vocabulary.with_end_token(_text_of(end)) if end else vocabulary
+            return vocabulary.with_end_token(text_of(end)) if end else vocabulary
     except InputError as error:
         raise InputError(f"the tokenizer_config.json or a like file beside it: {error}") from None
 
@@ -118,10 +118,10 @@ def _named_special_tokens(config: dict[str, Any]) -> list[str]:
     for key in ("additional_special_tokens", "extra_special_tokens"):
         listed = config.get(key) or []
         entries += listed.values() if isinstance(listed, dict) else listed
-    return [_text_of(entry) for entry in entries if entry]
+    return [text_of(entry) for entry in entries if entry]
 
 
-def _text_of(entry: Any) -> str:
+def text_of(entry: Any) -> str:
     """A config gives a token as its text, or as a record that holds it."""
     return str(entry["content"] if isinstance(entry, dict) else entry)
 
