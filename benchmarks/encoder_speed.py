@@ -26,6 +26,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 import cnfmce
 from cnfmce import Tokenizer
+from cnfmce._evaluation.rivals.patterns import O200K
 from cnfmce._kernels import Automaton, Dropout, Encoder
 from cnfmce._mce.encoder import build_tables
 from cnfmce._mce.units import units_for
@@ -49,7 +50,6 @@ print((kilobytes("VmHWM") - before) / 1024 - ids.nbytes / 2**20)
 # Uses only the public interface, so that it runs on any checkout.
 _WORKER = """
 import pickle, sys, time, cnfmce
-from cnfmce._evaluation.rivals.patterns import O200K
 def reply(value):
     pickle.dump(value, sys.stdout.buffer)
     sys.stdout.buffer.flush()

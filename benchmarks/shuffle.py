@@ -9,13 +9,14 @@ from pathlib import Path
 from common import CNFMCE, Run, documents, parser, print_table, run_measured, trained
 from peers import train_bpe
 
+from cnfmce._evaluation.rivals.patterns import O200K
+
 SIZE, ROUNDS = 65_536, 3
 DATATROVE = """
 import os, sys
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.readers import ParquetReader
 from datatrove.pipeline.tokens import DocumentTokenizer
-from cnfmce._evaluation.rivals.patterns import O200K
 folder, bpe, output = sys.argv[1:]
 writer = DocumentTokenizer(f"{output}/ids", bpe, eos_token="<|endoftext|>", shuffle_documents=True)
 LocalPipelineExecutor([ParquetReader(folder), writer], logging_dir=f"{output}/log").run()

@@ -141,9 +141,9 @@ def test_shards_are_those_of_threads_even_if_a_task_is_killed(
     def call(writer, task):
         from unittest.mock import patch
 
-        from cnfmce._shards import tokenize
+        from cnfmce._shards import in_order
 
-        with patch.object(tokenize, "until_stopped", wrap):
+        with patch.object(in_order, "until_stopped", wrap):
             return writer(task)
 
     monkeypatch.setattr(engine, "_call", call)
