@@ -116,24 +116,34 @@ cdef inline Py_ssize_t get_varint(
 
 
 def pack_counters(const counter_t[::1] counters):
-    """The counters as varints."""
-    cdef Py_ssize_t i, at = 0
-    packed = np.empty(counters.shape[0] * (sizeof(counter_t) * 5 // 4), np.uint8)
+    """The counters as varints. A zero is followed by the number of zeros after it."""
+    cdef Py_ssize_t first, i = 0, at = 0, size = counters.shape[0]
+    packed = np.empty(size * (sizeof(counter_t) * 5 // 4), np.uint8)
     cdef uint8_t[::1] out = packed
     with nogil:
-        for i in range(counters.shape[0]):
+        while i < size:
             at = put_varint(out, at, counters[i])
+            i += 1
+            if counters[i - 1] == 0:
+                first = i
+                while i < size and counters[i] == 0:
+                    i += 1
+                at = put_varint(out, at, i - first)
     return packed[:at]
 
 
 def add_counters(const uint8_t[::1] packed, counter_t[::1] totals):
     """Add what `pack_counters` wrote to the totals, which saturate rather than wrap."""
-    cdef Py_ssize_t i, at = 0
+    cdef Py_ssize_t i = 0, at = 0, size = totals.shape[0]
     cdef uint64_t value = 0
     cdef counter_t most = <counter_t>-1
     with nogil:
-        for i in range(totals.shape[0]):
+        while i < size:
             at = get_varint(packed, at, &value)
             totals[i] += <counter_t>min(value, <uint64_t>(most - totals[i]))
-    if at != packed.shape[0]:
+            i += 1
+            if value == 0:
+                at = get_varint(packed, at, &value)
+                i += min(value, <uint64_t>size)
+    if at != packed.shape[0] or i != size:
         raise ValueError("more counters were packed than there are totals")

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import socket
 import sys
 import time
 from contextlib import contextmanager
@@ -117,3 +118,13 @@ def tokens_of(tok):
 
 def contents_of(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -58,3 +58,8 @@ def test_scan_inspect_and_refilter_give_what_their_commands_do(cli, corpus, tmp_
     )
     for source in (trained, tmp_path / "v", cnfmce.Tokenizer.load(tmp_path / "v")):
         assert cnfmce.refilter(source, vocab_size=400, ban="o").fingerprint in printed.out
+
+
+def test_a_function_of_files_refuses_records_by_their_type():
+    with pytest.raises(cnfmce.InputError, match="only paths can be given here, not this list"):
+        cnfmce.scan([{"text": "a"}])

@@ -32,6 +32,7 @@ class MixtureKeywords(ReadingKeywords, total=False):
 
 class _EngineKeywords(TypedDict, total=False):
     master: str
+    remote: str
     partitions: int
     spark_properties: Mapping[str, Any]
 

@@ -200,6 +200,6 @@ def tokenize(
 
 def encode_column(tokenizer: Tokenizer, column: "Column | str") -> "Column":
     """A Spark column of `array<int>` from one of text. A null stays null."""
-    from cnfmce._engines.spark import dataframes
+    from cnfmce._engines.spark import column as spark_column
 
-    return dataframes.encode_column(tokenizer, column)
+    return spark_column.encode_column(tokenizer, column)

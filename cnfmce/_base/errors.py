@@ -3,7 +3,10 @@
 import importlib
 from typing import Any
 
-_PACKAGES = {"google.protobuf.message": "protobuf"}  # of modules that have another name
+_PACKAGES = {
+    "google.protobuf.message": "protobuf",
+    "grpc": "grpcio",
+}  # of modules that have another name
 
 
 class CnfmceError(Exception):

@@ -69,7 +69,7 @@ def _number_or_text(text: str) -> int | str:
 
 _CONFIG = Option(metavar="FILE", help="A TOML settings file. Flags override it.")
 READING: Flags = {"config": Annotated[str | None, _CONFIG], **flags_of(Reading)}
-SPARK = flags_of(Resources, "master", "partitions")
+SPARK = flags_of(Resources, "master", "remote", "partitions")
 ENGINE = flags_of(Resources, "spark") | SPARK
 TRAINING = flags_of(Recipe) | flags_of(Resources)
 POLICY = flags_of(Policy)

@@ -68,7 +68,7 @@ def naming_faults(file: CorpusFile) -> Iterator[None]:
             raise _window_too_long(file) from None
         if isinstance(error, FileNotFoundError | PermissionError) or "ACCESS_DENIED" in str(error):
             raise InputError(f"{file.path} cannot be read: {error}") from None
-        if getattr(error, "errno", None) or "AWS Error" in str(error):
+        if getattr(error, "errno", None):
             # No fault of the input: Spark may try the task again, and finished work is kept.
             raise OSError(f"{file.path} cannot be read: {error}") from None
         raise InputError(f"{file.path} is truncated or damaged: {error}") from None

@@ -16,6 +16,10 @@ def open_engine(resources: Resources, session: Any = None) -> AbstractContextMan
 
     Open it before planning a job: under spark-submit, a cluster waits only briefly for a session.
     """
+    if resources.remote and (resources.master or not resources.spark):
+        raise InputError(
+            "--remote goes with neither --master nor --no-spark: leave out one of them"
+        )
     if resources.spark or session is not None:
         from cnfmce._engines.spark.engine import spark_engine
 

@@ -10,13 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cnfmce._base.errors import DiskFullError
+from cnfmce._base.files import scratch_folder
 from cnfmce._base.strings import Bytes
-
-
-def scratch_folder() -> str:
-    """The first of Spark's scratch folders that exists, or else the system's."""
-    named = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
-    return next(filter(os.path.isdir, named), tempfile.gettempdir())
 
 
 class Extent(NamedTuple):

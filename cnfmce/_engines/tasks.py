@@ -9,12 +9,12 @@ from math import ceil
 from typing import TypeAlias, cast
 
 from cnfmce._base.batching import batched
+from cnfmce._base.files import scratch_folder
 from cnfmce._base.settings import Resources, Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.model import BATCH_BYTES, Batch, Split
 from cnfmce._corpus.reading import read_splits
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 

@@ -71,15 +71,14 @@ def run_evaluation(
     settings: Settings,
     session: Any = None,
 ) -> Evaluation:
-    """On threads, unless there is a session or a master."""
+    """On threads, unless there is a session, a master or a server."""
     report = report_file(html)
     plans = [] if isinstance(inputs, InMemory) else _plans(inputs, settings, by)
     make_bpe = _bpe(vocab, rivals, plans, settings.reading) if BPE in rivals.against else None
     contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
     resources = settings.resources
-    with open_engine(
-        replace(resources, spark=resources.spark and bool(resources.master)), session
-    ) as engine:
+    is_named = bool(resources.master or resources.remote or os.environ.get("SPARK_REMOTE"))
+    with open_engine(replace(resources, spark=resources.spark and is_named), session) as engine:
         corpora = [engine.read_files(plan, cache=False) for plan in plans]
         if isinstance(inputs, InMemory):
             corpora = [inputs.open(engine, settings, cut=False, by=by)]

@@ -100,7 +100,9 @@ def class_source() -> bytes:
 
 def _files(vocabulary: Vocabulary, options: ExportOptions) -> dict[str, bytes]:
     roles = options.roles | ({"pad_token": options.pad_token} if options.pad_token else {})
-    with_attributes = [roles.get(role) for role in ("eos_token", "bos_token", "pad_token")]
+    with_attributes = [
+        roles.get(role) for role in ("eos_token", "bos_token", "pad_token", "unk_token")
+    ]
     config: dict[str, Any] = {
         **roles,
         **({"chat_template": options.chat_template} if options.templates else {}),

@@ -9,7 +9,7 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, as_path
 from cnfmce._vocabulary.foreign.model_settings import (
     DEFAULT_TEMPLATE,
-    ROLES,
+    KEPT_ROLES,
     read_model_settings,
     read_text,
     templates_by_name,
@@ -22,7 +22,7 @@ _AROUND_A_NAME = "<>[]|｜▁_"
 
 @dataclass(frozen=True)
 class ExportOptions:
-    roles: dict[str, str]  # special tokens, by those of ROLES that have one
+    roles: dict[str, str]  # special tokens, by those of KEPT_ROLES that have one
     templates: dict[str, str]  # by name
     model_max_length: int | None
 
@@ -36,7 +36,7 @@ class ExportOptions:
     ) -> "ExportOptions":
         """The user's choices, or else those of the model that it came from, or the usual ones."""
         special = vocabulary.special_tokens
-        roles = {role: name for role in ROLES if (name := model_settings.get(role)) in special}
+        roles = {role: name for role in KEPT_ROLES if (name := model_settings.get(role)) in special}
         if roles.get("pad_token") in (None, roles.get("eos_token")):
             roles.pop("pad_token", None)
             pads = (

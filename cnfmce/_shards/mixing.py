@@ -117,5 +117,8 @@ def _check_folder_names(names: Sequence[str]) -> None:
                 f"--by-source needs a folder for {name!r}: give that source a plain name"
             )
         if name.casefold() in taken:  # some file systems ignore case
-            raise InputError(f"--by-source cannot use the name {name!r} again: rename that source")
+            raise InputError(
+                f"with --by-source, {name!r} is already the name of another folder or file of the "
+                "output: rename that source"
+            )
         taken.add(name.casefold())

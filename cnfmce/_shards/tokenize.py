@@ -66,6 +66,9 @@ def tokenize_corpus(
     folder.finish(receipts, manifest)
     for split in (name for name, counts in manifest["splits"].items() if not counts["documents"]):
         log.warning(f"no document went to the split {split}: change --validation or the weights")
+    for source in manifest["sources"]:
+        if not source["splits"]["train"]["documents"]:
+            log.warning(f"the source {source['name']} gave no document for training")
     log.info(f"wrote {manifest['tokens']:,} tokens to {output}")
     return manifest
 

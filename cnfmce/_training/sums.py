@@ -15,26 +15,27 @@ from cnfmce._engines.protocol import Corpus
 from cnfmce._engines.scratch import Extent, ScratchFile
 from cnfmce._kernels import add_counters, pack_counters
 
-_SLICE = 1 << 20  # counters in a blob
+_SMALLEST_SLICE, _LARGEST_SLICE = 1 << 12, 1 << 20  # counters in a blob
 _START_BYTES = 8  # a blob begins with the number of its first counter
 
 
 class Sums:
-    """The totals, which stay packed until a slice is asked for. Most are small numbers."""
+    """The totals, which stay packed until they are asked for. Most are small numbers."""
 
-    def __init__(self, size: int, dtype: Any, packed: dict[int, bytes]) -> None:
-        self.size, self._dtype, self._packed = size, dtype, packed
+    def __init__(self, size: int, step: int, dtype: Any, packed: dict[int, bytes]) -> None:
+        self.size, self._step, self._dtype, self._packed = size, step, dtype, packed
 
     def slices(self) -> Iterator[NDArray[Any]]:
-        for start in range(0, self.size, _SLICE):
-            totals = np.zeros(min(_SLICE, self.size - start), self._dtype)
-            add_counters(self._packed[start], totals)
-            yield totals
+        for start in range(0, self.size, _LARGEST_SLICE):
+            yield self._range(start, min(start + _LARGEST_SLICE, self.size))
 
     def to_array(self) -> NDArray[Any]:
-        totals = np.zeros(self.size, self._dtype)
-        for start, packed in self._packed.items():
-            add_counters(packed, totals[start : start + _SLICE])
+        return self._range(0, self.size)
+
+    def _range(self, start: int, stop: int) -> NDArray[Any]:
+        totals = np.zeros(stop - start, self._dtype)
+        for at in range(start, stop, self._step):
+            add_counters(self._packed[at], totals[at - start :][: self._step])
         return totals
 
 
@@ -56,22 +57,33 @@ def packed_sums(
     size: int,
     dtype: type[np.unsignedinteger[Any]],
 ) -> Sums:
-    reducers = min(ceil(size / _SLICE), corpus.parallelism)
-    mapper, reducer = partial(_slices, count, reducers), partial(_add_slices, size, dtype)
+    step = _LARGEST_SLICE
+    while step > _SMALLEST_SLICE and step * corpus.parallelism > size:  # a slice for every core
+        step //= 2
+    reducers = min(ceil(size / step), corpus.parallelism)
+    mapper, reducer = (
+        partial(_slices, count, step, reducers),
+        partial(_add_slices, size, step, dtype),
+    )
     results = corpus.map_reduce(title, mapper, reducer, reducers)
-    return Sums(size, dtype, {start: data for part in results for start, data in part.items()})
+    return Sums(
+        size, step, dtype, {start: data for part in results for start, data in part.items()}
+    )
 
 
 def _slices(
-    count: Callable[[Iterator[Batch]], NDArray[Any]], reducers: int, batches: Iterator[Batch]
+    count: Callable[[Iterator[Batch]], NDArray[Any]],
+    step: int,
+    reducers: int,
+    batches: Iterator[Batch],
 ) -> Iterator[tuple[int, bytes]]:
     counters = count(batches)
-    for number, start in enumerate(range(0, len(counters), _SLICE)):
-        packed = pack_counters(counters[start : start + _SLICE])
+    for number, start in enumerate(range(0, len(counters), step)):
+        packed = pack_counters(counters[start : start + step])
         yield number % reducers, start.to_bytes(_START_BYTES, "little") + packed.data
 
 
-def _add_slices(size: int, dtype: Any, blobs: Iterator[Bytes]) -> dict[int, bytes]:
+def _add_slices(size: int, step: int, dtype: Any, blobs: Iterator[Bytes]) -> dict[int, bytes]:
     """The blobs wait on disk, so that one slice at a time is in memory."""
     waiting: dict[int, list[Extent]] = defaultdict(list)
     summed = {}
@@ -80,7 +92,7 @@ def _add_slices(size: int, dtype: Any, blobs: Iterator[Bytes]) -> dict[int, byte
             start = int.from_bytes(blob[:_START_BYTES].tobytes(), "little")
             waiting[start].append(file.add(blob[_START_BYTES:]))
         for start, extents in waiting.items():
-            totals = np.zeros(min(_SLICE, size - start), dtype)
+            totals = np.zeros(min(step, size - start), dtype)
             for extent in extents:
                 add_counters(file.read(extent), totals)
             summed[start] = pack_counters(totals).tobytes()

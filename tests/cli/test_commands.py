@@ -115,6 +115,15 @@ def test_output_that_is_cut_short_is_an_error(vocab, tmp_path, command, unbuffer
     assert done.stderr.decode().endswith("Z error: File too large\n")
 
 
+def test_a_bundle_takes_a_library_with_all_that_it_needs(cli, tmp_path):
+    bundle = ["bundle", "--no-libraries", "--output", tmp_path / "b.zip", "--with"]
+    assert "pip install absent" in cli(*bundle, "absent", status=2).err
+    cli(*bundle, "jinja2")
+    with zipfile.ZipFile(tmp_path / "b.zip") as archive:
+        packages = {name.partition("/")[0] for name in archive.namelist()}
+    assert {name for name in packages if "-" not in name} == {"cnfmce", "jinja2", "markupsafe"}
+
+
 def test_a_bundle_never_replaces_another_archive(cli, tmp_path):
     with zipfile.ZipFile(tmp_path / "corpus.zip", "w") as archive:
         archive.writestr("a.txt", "text")

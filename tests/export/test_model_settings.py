@@ -55,7 +55,8 @@ def extended(tmp_path):
     old = Tokenizer.from_tokens([*BYTES[:4], b"of", *BYTES[5:]], "boundary", 3, ["<s>", "</s>"])
     old.export(tmp_path / "old", bos_token="<s>", chat_template=TEMPLATES["default"])
     config = tmp_path / "old/tokenizer_config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_max_length": 77}))
+    more = {"model_max_length": 77, "unk_token": "</s>"}
+    config.write_text(json.dumps(json.loads(config.read_text()) | more))
     settings = {"extend": tmp_path / "old", "cost": "portable", "output": tmp_path / "new"}
     return cnfmce.train_from_iterator(prose(20), 300, **settings)
 
@@ -65,8 +66,8 @@ def test_an_extension_has_every_byte_and_the_old_models_settings(extended, cli, 
     cli("export", tmp_path / "new", "-o", tmp_path / "b")
     for theirs in map(load, (tmp_path / "a", tmp_path / "b")):
         assert theirs("a\x04b")["input_ids"] == [97, 258, 98]
-        found = theirs.bos_token, theirs.chat_template, theirs.model_max_length
-        assert found == ("<s>", TEMPLATES["default"], 77)
+        found = theirs.bos_token, theirs.unk_token, theirs.chat_template, theirs.model_max_length
+        assert found == ("<s>", "</s>", TEMPLATES["default"], 77)
 
 
 @pytest.mark.parametrize("is_tied", [True, False])

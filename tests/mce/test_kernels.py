@@ -197,7 +197,7 @@ def test_an_occurrence_is_found_across_blocks_but_not_across_documents():
     tables = build_tables(Strings.of([*BYTES, b"abc"]), np.arange(257))
     documents = Strings.of([b"." * (BLOCK_BYTES - 2) + b"abc", b"ab", b"c"])
     counter = _kernels.OccurrenceCounter(_kernels.Automaton(*tables))
-    counter.add(documents.data, documents.offsets)
+    counter.add(documents.data, documents.offsets, np.arange(4))
     assert counter.totals()[[ord("c"), 256]].tolist() == [2, 1]
 
 

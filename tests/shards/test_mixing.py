@@ -169,7 +169,7 @@ def test_the_summary_gives_megatrons_blend_and_the_special_tokens(cli, vocab, tm
     ("source", "options", "message"),
     [
         *(
-            ({"weight": weight}, {}, "weight must be a number above 0")
+            ({"weight": weight}, {}, "in the source 'a', weight must be a number above 0")
             for weight in (0, -1, "2", True)
         ),
         *(
@@ -184,6 +184,12 @@ def test_a_wrong_option_is_refused_before_any_work(written, tmp_path, source, op
     with pytest.raises(InputError, match=message):
         written(sources=[{"name": "a", "paths": "missing", **source}], **ALL | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_source_that_its_weight_leaves_out_gets_a_warning(written, sources, caplog):
+    written(sources=[sources[0], sources[1] | {"weight": 1e-9}], mix=True)
+    assert "the source prose gave no document" in caplog.text
+    assert "the source code gave" not in caplog.text
 
 
 def test_decimal_weights_train_as_their_whole_multiples(tmp_path):

@@ -91,7 +91,7 @@ def test_throttled_and_dropped_requests_are_retried(server, root, texts):
 
 def test_a_store_that_stays_down_is_no_fault_of_the_input(server, root, monkeypatch):
     """`tokenize` would throw away its finished shards for an InputError."""
-    monkeypatch.setattr("cnfmce._base.files.remote._S3_ATTEMPTS", 1)  # for this new bucket
+    monkeypatch.setattr("cnfmce._base.files.stores.ATTEMPTS", 1)  # for this new bucket
     server.put(f"{root}/a.jsonl", json_lines(["a"]))
     plan = planned(root)
     server.faults = ["throttle"] * 2

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ import psutil
 import pyspark
 import pytest
 import yaml
-from support import CNFMCE, ROOT, contents_of, prose, wait_for, write_jsonl
+from support import CNFMCE, ROOT, contents_of, free_port, prose, wait_for, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
@@ -123,12 +122,6 @@ main([*sys.argv[1:], "--no-spark", "--master", "local[1]"])
         vocab, tmp_path / "in", tmp_path / "unbroken", "datatrove", partitions=8, spark=False
     )
     assert contents_of(tmp_path / "out") == contents_of(tmp_path / "unbroken")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def test_a_lost_part_is_read_again_and_must_not_have_changed(spark, tmp_path, mo
 
     def run_and_lose_the_cache(corpus, *arguments):
         result = real(corpus, *arguments)
-        corpus._records.unpersist(blocking=True)
+        corpus._records.unpersist()
         write_jsonl(file, DOCUMENTS[1:])
         return result
 
@@ -138,13 +138,13 @@ def test_shards_are_those_of_threads_even_if_a_task_is_killed(
     cnfmce.tokenize(tok, corpus, tmp_path / "threads", spark=False, **options)
     wrap = die_once(str(tmp_path / "died"))
 
-    def call(writer, task):
+    def call(writer, _, tasks):
         from unittest.mock import patch
 
         from cnfmce._shards import in_order
 
         with patch.object(in_order, "until_stopped", wrap):
-            return writer(task)
+            return list(map(writer, tasks))
 
     monkeypatch.setattr(engine, "_call", call)
     cnfmce.tokenize(tok, corpus, tmp_path / "spark", **options)

@@ -9,7 +9,6 @@ import os
 import re
 import runpy
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -19,7 +18,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from support import ROOT, prose, tokens_of, wait_for
+from support import ROOT, free_port, prose, tokens_of, wait_for
 
 from cnfmce import Tokenizer
 from cnfmce._vocabulary.foreign.names import portable_score
@@ -167,8 +166,7 @@ def test_llama_server_stops_at_a_turns_end_and_fills_in_the_middle(llama_cpp, to
     )
     template = "{% for m in messages %}{{ m.content + '<|turn_end|>' }}{% endfor %}"
     ours.export(tmp_path / "out", "gguf", model=tmp_path / "m.gguf", chat_template=template, **fim)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
 
     def post(path, **body):
         request = Request(f"http://127.0.0.1:{port}/{path}", json.dumps(body).encode())

@@ -1,9 +1,10 @@
 """Files and folders, on a local disk or behind a URI."""
 
-from cnfmce._base.files.local import LocalPath
+from cnfmce._base.files.local import LocalPath, scratch_folder
 from cnfmce._base.files.names import PathLike, as_path, has_scheme
 from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, Entry, StoragePath, json_bytes
-from cnfmce._base.files.remote import RemotePath, etag_of, map_requests, s3_client, s3_object
+from cnfmce._base.files.remote import RemotePath, etag_of, map_requests, s3_object
+from cnfmce._base.files.stores import s3_client
 
 __all__ = [
     "LARGE_REQUEST_BYTES",
@@ -19,4 +20,5 @@ __all__ = [
     "map_requests",
     "s3_client",
     "s3_object",
+    "scratch_folder",
 ]

@@ -3,6 +3,7 @@
 import io
 import os
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -16,6 +17,12 @@ _LARGEST_BUFFER = 1 << 16
 def _second(stamp: str) -> int:
     """When the file was last written."""
     return int(stamp.partition(" ")[0]) // NANOSECONDS
+
+
+def scratch_folder() -> str:
+    """The first of Spark's scratch folders that exists, or else the system's."""
+    named = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
+    return next(filter(os.path.isdir, named), tempfile.gettempdir())
 
 
 class LocalPath(StoragePath):

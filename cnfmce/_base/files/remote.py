@@ -1,27 +1,26 @@
 """Files and folders behind a URI, through Arrow's file systems."""
 
+import errno
 import io
 import os
 import re
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any, BinaryIO, TypeVar
 
-from cnfmce._base.errors import InputError, require
+from cnfmce._base.errors import InputError
+from cnfmce._base.files import stores
+from cnfmce._base.files.local import scratch_folder
 from cnfmce._base.files.paths import LARGE_REQUEST_BYTES, NANOSECONDS, Entry, StoragePath
 
 URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
-_S3_ATTEMPTS = 9  # the waits between them double, and come to about 13 seconds
 _FIRST_WAIT_SECONDS = 0.025
 _REQUESTS_AT_ONCE = 32
 _LARGEST_S3_COPY = 5 << 30  # in one request, which is all that Arrow makes
-_HDFS_NEEDS = (
-    "hdfs:// needs a Hadoop client on the driver and on every executor: set JAVA_HOME, HADOOP_HOME "
-    "(or ARROW_LIBHDFS_DIR, the folder of libhdfs.so) and CLASSPATH=$(hadoop classpath --glob)"
-)
+_OTHER_REGION = re.compile(r"bucket is located in '([\w-]+)'")  # Arrow's words for a 301
 Result = TypeVar("Result")
 
 
@@ -29,18 +28,25 @@ class RemotePath(StoragePath):
     def _resolve(self) -> tuple[Any, str]:
         uri = URI.fullmatch(self.location)
         assert uri is not None
-        filesystem, root = _filesystem(uri[1], uri[2], *_s3_endpoint_and_region())
+        filesystem, root = stores.filesystem_of(uri[1], uri[2])
         return filesystem, root.rstrip("/") + uri[3]
+
+    @contextmanager
+    def _asking(self) -> Iterator[tuple[Any, str]]:
+        with _naming_failures(self):
+            yield self._resolve()
 
     def _entry(self, where: StoragePath, info: Any) -> Entry:
         # A listing may give fractions of a second that a look at one file does not.
         stamp = str((info.mtime_ns or 0) // NANOSECONDS)
+        if info.is_file and self.location.startswith("hf://"):  # it gives no times, but hashes
+            stamp = self._resolve()[0].handler.fs.info(info.path)["blob_id"]
         return Entry(where, not info.is_file, info.size or 0, stamp)
 
     def entry(self) -> Entry | None:
-        filesystem, path = self._resolve()
-        info = filesystem.get_file_info(path)
-        return None if info.type.name == "NotFound" else self._entry(self, info)
+        with self._asking() as (filesystem, path):
+            info = filesystem.get_file_info(path)
+            return None if info.type.name == "NotFound" else self._entry(self, info)
 
     def children(self) -> list[Entry]:
         return self._list(recursive=False)[self]
@@ -51,21 +57,29 @@ class RemotePath(StoragePath):
     def _list(self, *, recursive: bool) -> dict[StoragePath, list[Entry]]:
         from pyarrow.fs import FileSelector
 
-        filesystem, path = self._resolve()
-        selector = FileSelector(path, allow_not_found=True, recursive=recursive)
+        entries: dict[StoragePath, Entry] = {}
+        with self._asking() as (filesystem, path):
+            selector = FileSelector(path, allow_not_found=True, recursive=recursive)
+            for info in filesystem.get_file_info(selector):
+                name = info.path.removeprefix(path).strip("/") if recursive else info.base_name
+                if not name:  # the folder's own marker
+                    continue
+                where = self / name
+                entries[where] = self._entry(where, info)
+                while (where := where.parent) != self and where not in entries:
+                    entries[where] = Entry(where, True, 0, "0")  # GCS leaves these out
         found: dict[StoragePath, list[Entry]] = {self: []}
-        for info in sorted(filesystem.get_file_info(selector), key=lambda info: info.path):
-            name = info.path.removeprefix(path).strip("/") if recursive else info.base_name
-            entry = self._entry(self / name, info)
-            found.setdefault(entry.path.parent, []).append(entry)
+        for entry in sorted(entries.values(), key=lambda entry: entry.path.location):
+            found[entry.path.parent].append(entry)
             if recursive and entry.is_folder:
-                found.setdefault(entry.path, [])
+                found[entry.path] = []
         return found
 
     def open(self, request_bytes: int = LARGE_REQUEST_BYTES) -> io.BufferedReader:
         """Without a buffer, each read would be a request."""
-        filesystem, path = self._resolve()
-        return io.BufferedReader(_RemoteFile(filesystem.open_input_file(path)), request_bytes)
+        with self._asking() as (filesystem, path):
+            file = _RemoteFile(self, filesystem.open_input_file(path))
+        return io.BufferedReader(file, request_bytes)
 
     def is_unchanged(self, size: int, stamp: str, etag: str, *, same_machine: bool) -> bool:
         if not etag:
@@ -79,62 +93,79 @@ class RemotePath(StoragePath):
     @contextmanager
     def _open_for_writing(self) -> Iterator[BinaryIO]:
         """Goes through a local file, in which a writer can seek."""
-        import tempfile
-
-        filesystem, path = self._resolve()
-        with tempfile.TemporaryFile() as file:
+        with tempfile.TemporaryFile(dir=scratch_folder()) as file:
             yield file
             file.seek(0)
-            with filesystem.open_output_stream(path, compression=None) as upload:
+            with (
+                self._asking() as (filesystem, path),
+                filesystem.open_output_stream(path, compression=None) as upload,
+            ):
                 shutil.copyfileobj(file, upload, LARGE_REQUEST_BYTES)
 
     def move_to(self, target: StoragePath) -> None:
         assert isinstance(target, RemotePath)
-        filesystem, path = self._resolve()
-        if filesystem.type_name == "hdfs":
-            filesystem.move(path, target._resolve()[1])
-        else:
-            self.copy_to(target)
-            self.remove()
+        with self._asking() as (filesystem, path):
+            if filesystem.type_name == "hdfs":
+                filesystem.move(path, target._resolve()[1])
+            else:
+                self.copy_to(target)
+                self.remove()
 
     def copy_to(self, target: "RemotePath") -> None:
-        filesystem, path = self._resolve()
-        is_s3 = filesystem.type_name == "s3"
-        if is_s3 and (filesystem.get_file_info(path).size or 0) > _LARGEST_S3_COPY:
-            client = s3_client("writing a file of more than 5 GB to S3")
-            client.copy(s3_object(self), **s3_object(target))
-        else:
-            filesystem.copy_file(path, target._resolve()[1])
+        with self._asking() as (filesystem, path):
+            is_s3 = filesystem.type_name == "s3"
+            if is_s3 and (filesystem.get_file_info(path).size or 0) > _LARGEST_S3_COPY:
+                client = stores.s3_client("writing a file of more than 5 GB to S3")
+                client.copy(s3_object(self), **s3_object(target))
+            else:
+                filesystem.copy_file(path, target._resolve()[1])
 
     def remove(self) -> None:
-        filesystem, path = self._resolve()
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._asking() as (filesystem, path):
             filesystem.delete_file(path)
 
     def remove_if_empty(self) -> None:
-        filesystem, path = self._resolve()
         if not self.is_root and self.exists() and not self.children():
-            filesystem.delete_dir(path)
+            with self._asking() as (filesystem, path):
+                filesystem.delete_dir(path)
+
+
+@contextmanager
+def _naming_failures(path: StoragePath) -> Iterator[None]:
+    """A store's errors have no errno, which is how a reader tells them from damage in a file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno or isinstance(error, FileNotFoundError | PermissionError):
+            raise
+        if region := _OTHER_REGION.search(str(error)):
+            raise InputError(
+                f"{path} is in the region {region[1]}: set AWS_REGION={region[1]}, or unset it "
+                "to have each bucket's region looked up"
+            ) from None
+        if "RESOURCE_NOT_FOUND" in str(error):  # it went after it was opened
+            raise FileNotFoundError(str(error)) from None
+        reason = " ".join(str(error).split())
+        raise OSError(errno.EIO, f"the store failed: {reason}", str(path)) from None
 
 
 class _RemoteFile(io.RawIOBase):
     """Arrow retries a read, unless S3's refusal is longer than the bytes that were asked for."""
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    def __init__(self, path: StoragePath, file: Any) -> None:
+        self._path, self._file = path, file
         self.etag: str = file.metadata().get("ETag", b"").decode()
 
     def readinto(self, buffer: Any) -> int:
-        for attempt in range(_S3_ATTEMPTS):
-            try:
-                return int(self._file.readinto(buffer))
-            except OSError as error:
-                if "RESOURCE_NOT_FOUND" in str(error):  # it went after it was opened
-                    raise FileNotFoundError(str(error)) from None
-                if "Failed to flush response stream" not in str(error):
-                    raise
-                time.sleep(_FIRST_WAIT_SECONDS * 2**attempt)
-        return int(self._file.readinto(buffer))
+        with _naming_failures(self._path):
+            for attempt in range(stores.ATTEMPTS):
+                try:
+                    return int(self._file.readinto(buffer))
+                except OSError as error:
+                    if "Failed to flush response stream" not in str(error):
+                        raise
+                    time.sleep(_FIRST_WAIT_SECONDS * 2**attempt)
+            return int(self._file.readinto(buffer))
 
     def readall(self) -> bytes:
         buffer = bytearray(self._file.size() - self._file.tell())
@@ -154,22 +185,9 @@ class _RemoteFile(io.RawIOBase):
         super().close()
 
 
-def s3_client(purpose: str) -> Any:
-    """For the few requests that Arrow cannot make."""
-    endpoint, region = _s3_endpoint_and_region()
-    return require("boto3", "s3", purpose).client("s3", endpoint_url=endpoint, region_name=region)
-
-
 def s3_object(path: StoragePath) -> dict[str, str]:
     bucket, _, key = path.location.removeprefix("s3://").partition("/")
     return {"Bucket": bucket, "Key": key}
-
-
-def _s3_endpoint_and_region() -> tuple[str | None, str | None]:
-    return (
-        os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
-        os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-    )
 
 
 def etag_of(file: io.BufferedReader) -> str:
@@ -190,22 +208,3 @@ def map_requests(
         return list(pool.map(work, paths))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@cache
-def _filesystem(
-    scheme: str, authority: str, endpoint: str | None, region: str | None
-) -> tuple[Any, str]:
-    from pyarrow import ArrowException, fs
-
-    try:
-        if scheme == "s3" and (endpoint or region or "@" not in authority):
-            region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(authority))
-            retries = fs.AwsDefaultS3RetryStrategy(max_attempts=_S3_ATTEMPTS)
-            s3 = fs.S3FileSystem(endpoint_override=endpoint, region=region, retry_strategy=retries)
-            return s3, authority
-        filesystem, root = fs.FileSystem.from_uri(f"{scheme}://{authority}/")
-    except (ArrowException, OSError) as error:
-        cure = f"\n{_HDFS_NEEDS}" if scheme in ("hdfs", "viewfs") else ""
-        raise InputError(f"cannot use {scheme}://{authority}: {error}{cure}") from None
-    return filesystem, root

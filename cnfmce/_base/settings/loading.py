@@ -40,10 +40,19 @@ class Settings:
         return sources
 
 
+class _NotPathsError(InputError, TypeError):
+    pass
+
+
 def names_of(inputs: Any) -> list[str]:
     """None, one path or several, as a list of strings."""
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    return [] if paths is None else [os.fspath(path) for path in paths]
+    try:
+        return [] if paths is None else [os.fspath(path) for path in paths]
+    except TypeError:
+        raise _NotPathsError(
+            f"only paths can be given here, not this {type(inputs).__name__}"
+        ) from None
 
 
 def locations_of(inputs: Any) -> tuple[str, ...]:
@@ -101,14 +110,18 @@ def _checked_sources(tables: Any) -> list[dict[str, Any]]:
         _check_names(table, _SOURCE_SETTINGS)
         if not table.get("name") or not table.get("paths"):
             raise InputError("each source needs a name and paths")
-    return [
-        {
+    return list(map(_checked_source, tables))
+
+
+def _checked_source(table: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return {
             name: checked(_SOURCE_SETTINGS[name], value)
             for name, value in table.items()
             if value is not None
         }
-        for table in tables
-    ]
+    except InputError as error:
+        raise InputError(f"in the source {table['name']!r}, {error}") from None
 
 
 def _check_names(values: Mapping[str, Any], known: Collection[str]) -> None:

@@ -14,6 +14,12 @@ def _bucket_ends(value: Any) -> tuple[int, ...]:
     return tuple(sorted(set(value)))
 
 
+def _server(value: Any) -> Any:
+    if not str(value).startswith("sc://"):
+        raise ValueError("a Spark Connect server such as sc://HOST:15002")
+    return value
+
+
 def _properties(value: Any, prefix: str = "") -> dict[str, str]:
     """TOML reads the key spark.driver.memory as tables within tables."""
     if not isinstance(value, dict):
@@ -33,6 +39,12 @@ class Resources:
 
     spark: bool = setting(True, "--no-spark runs on this machine's threads, and needs no Java.")
     master: str | None = setting(None, "The Spark master.", metavar="URL")
+    remote: str | None = setting(
+        None,
+        "A Spark Connect server. Default: SPARK_REMOTE.",
+        metavar="sc://HOST:PORT",
+        parse=_server,
+    )
     partitions: int | None = setting(
         None, "The number of tasks that read the corpus.", within=(1, 1_000_000)
     )

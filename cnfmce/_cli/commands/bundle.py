@@ -18,10 +18,15 @@ def bundle(
     output: Annotated[str, Option("--output", "-o", metavar="FILE")] = "cnfmce-bundle.zip",
     libraries: Annotated[bool, Option(help="Include NumPy and PyArrow.")] = True,
     overwrite: Overwrite = False,
+    library: Annotated[
+        list[str] | None,
+        Option("--with", metavar="NAME", help="Include this installed library too. Repeatable."),
+    ] = None,
 ) -> None:
     """Build the archive to ship to executors that do not have cnfmce installed."""
-    from cnfmce._engines.spark.bundle import write_bundle
+    from cnfmce._engines.spark.bundle import NEEDED_BY_TASKS, write_bundle
 
-    write_bundle(as_path(output), with_libraries=libraries, overwrite=overwrite)
+    names = [*(NEEDED_BY_TASKS if libraries else ()), *(library or ())]
+    write_bundle(as_path(output), names, overwrite=overwrite)
     log.info("executors need this platform and Python %d.%d", *sys.version_info[:2])
     print(f"--archives {output}#deps --conf spark.executorEnv.PYTHONPATH=deps")

@@ -41,7 +41,7 @@ def evaluate(
     as_json: AsJson = False,
     html: Html = None,
 ) -> None:
-    """Measure a vocabulary and its rivals on each input. Spark is used only with --master."""
+    """Measure a vocabulary and its rivals on each input. Spark is used only if it is named."""
     from cnfmce._evaluation.evaluate import Rivals, run_evaluation
 
     rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)

@@ -85,7 +85,7 @@ def tokenize(
         for split, figures in source["splits"].items():
             rows.append([table_cell(source["name"]), split, *(f"{n:,}" for n in figures.values())])
     print_table(rows, left=2)
-    if by_source:
+    if by_source and done["format"] == "megatron":
         print("\nFor Megatron:", *_blends(done, as_path(output)), sep="\n  ")
 
 

@@ -1,38 +1,56 @@
 """The archive that gives executors cnfmce. `--py-files` cannot carry a compiled module."""
 
 import zipfile
-from collections.abc import Iterator
-from importlib.metadata import distribution
+from collections.abc import Iterator, Sequence
+from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from importlib.resources import files
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.outputs.publishing import check_file, writing_file
 
-_NEEDED_BY_TASKS = ("numpy", "pyarrow")
+NEEDED_BY_TASKS = ("numpy", "pyarrow")
 
 
-def write_bundle(output: StoragePath, *, with_libraries: bool, overwrite: bool) -> None:
+def write_bundle(output: StoragePath, libraries: Sequence[str] = (), *, overwrite: bool) -> None:
     if not output.name.endswith(".zip"):
         raise InputError(f"{output} must end in .zip, or Spark will not unpack it")
     check_file(output, Output.BUNDLE)
     if output.exists() and not overwrite:
         raise InputError(f"{output} exists: use --overwrite to replace it")
+    installed = _with_requirements(libraries)
     with (
         writing_file(output, Output.BUNDLE) as file,
         zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
     ):
-        for path, name in _contents(with_libraries):
+        for path, name in _contents(installed):
             if path.is_file() and not {"..", "__pycache__", "tests"} & set(name.parts):
                 archive.write(path, name, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def _contents(with_libraries: bool) -> Iterator[tuple[Path, Path]]:
+def _contents(libraries: Sequence[Distribution]) -> Iterator[tuple[Path, Path]]:
     package = Path(str(files("cnfmce")))
     for path in sorted(package.rglob("*")):
         yield path, path.relative_to(package.parent)
-    for library in _NEEDED_BY_TASKS if with_libraries else ():
-        for name in distribution(library).files or ():
+    for library in libraries:
+        for name in library.files or ():
             yield Path(name.locate()), Path(name)
+
+
+def _with_requirements(names: Sequence[str]) -> list[Distribution]:
+    found: dict[str, Distribution] = {}
+    wanted = list(names)
+    while wanted:
+        try:
+            library = distribution(name := wanted.pop())
+        except (PackageNotFoundError, ValueError):
+            raise InputError(f"the bundle needs {name}: run `pip install {name}`") from None
+        if library.name not in found:
+            found[library.name] = library
+            needs = map(Requirement, library.requires or ())
+            wanted += [n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""})]
+    return list(found.values())

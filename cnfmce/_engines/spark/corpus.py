@@ -1,62 +1,57 @@
-"""A pass over an RDD of records: map, shuffle and reduce."""
+"""A pass over partitions of records: map, shuffle and reduce."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD, StorageLevel
 
+from cnfmce._base.errors import CnfmceError
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Bytes
 from cnfmce._engines.protocol import Blob, Corpus, Engine, Mapper, Reducer, T
-from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._engines.spark.session import is_local
+from cnfmce._engines.spark.jobs import errors_for_the_driver
+from cnfmce._engines.spark.transport import Partitions
 from cnfmce._engines.tasks import Receipt, Record
 
 Rows: TypeAlias = Iterable[tuple[int, bytes]]
-_RECEIPT_KEY = -1
 _SIZE_BYTES = 8  # before a compressed blob
+_RECEIPT = b"\xff" * _SIZE_BYTES  # in their place, before a receipt for the first reducer
 _ZSTD_LEVEL_FOR_A_NETWORK, _ZSTD_LEVEL_FOR_A_DISK = 1, -20
 
 
 class SparkCorpus(Corpus):
     def __init__(
-        self, engine: Engine, sources: Sequence[Source], text_bytes: int, records: "RDD[Record]"
+        self,
+        engine: Engine,
+        sources: Sequence[Source],
+        text_bytes: int,
+        records: Partitions,
+        cached: Partitions | None,
+        is_local: bool,
     ) -> None:
-        super().__init__(engine, sources, text_bytes, records.getNumPartitions())
-        self._records = records
-
-    def cache(self) -> Callable[[], bool]:
-        """Keep the records on the executors' disks, until the result is called.
-
-        Spark sends each task to the executor that has its records, and reads a lost one's again.
-        """
-        self._records.persist(StorageLevel.DISK_ONLY)
-        return self._drop_cache
+        assert records.count
+        super().__init__(engine, sources, text_bytes, records.count)
+        self._records, self._cached = records, cached
+        self._level = _ZSTD_LEVEL_FOR_A_DISK if is_local else _ZSTD_LEVEL_FOR_A_NETWORK
 
     def _drop_cache(self) -> bool:
-        was_cached = self._records.is_cached
-        if was_cached:
-            self._records.unpersist(blocking=True)
-        return was_cached
+        cached, self._cached = self._cached, None
+        if cached:
+            cached.unpersist()
+        return cached is not None
 
     def _run(
         self, title: str, mapper: Mapper, reducer: Reducer[T], reducers: int
     ) -> tuple[list[T], list[Receipt]]:
-        is_alone = is_local(self._records.context)
-        level = _ZSTD_LEVEL_FOR_A_DISK if is_alone else _ZSTD_LEVEL_FOR_A_NETWORK
-        mapped = self._records.mapPartitionsWithIndex(partial(_map_task, mapper, level))
-        shuffled = mapped.partitionBy(reducers, _reducer_of)
-        reduced = collect(shuffled.mapPartitions(partial(_reduce_task, reducer)), title)
-        _, receipts = reduced[_reducer_of(_RECEIPT_KEY)]
+        mapped = (self._cached or self._records).map(partial(_map_task, mapper, self._level))
+        reduced = mapped.shuffle(reducers).map(partial(_reduce_task, reducer)).collect(title)
+        if len(reduced) != reducers:
+            raise CnfmceError(f"Spark ran {len(reduced)} of {reducers} tasks as they were dealt")
+        _, receipts = reduced[0]
         return [result for result, _ in reduced], [receipts[task] for task in sorted(receipts)]
-
-
-def _reducer_of(key: int) -> int:
-    return 0 if key == _RECEIPT_KEY else key
 
 
 def _map_task(mapper: Mapper, level: int, task: int, records: Iterable[Record]) -> Rows:
@@ -66,16 +61,18 @@ def _map_task(mapper: Mapper, level: int, task: int, records: Iterable[Record]) 
             compressed = _compress(blob, level)
             receipt.shuffled_bytes += len(compressed)
             yield number, compressed
-    yield _RECEIPT_KEY, pickle.dumps({task: receipt})
+    yield 0, _RECEIPT + pickle.dumps({task: receipt})
 
 
-def _reduce_task(reducer: Reducer[Any], rows: Rows) -> Iterator[tuple[Any, dict[int, Receipt]]]:
+def _reduce_task(
+    reducer: Reducer[Any], _: int, rows: Iterator[bytes]
+) -> Iterator[tuple[Any, dict[int, Receipt]]]:
     receipts: dict[int, Receipt] = {}
 
     def blobs() -> Iterator[Bytes]:
-        for key, blob in rows:
-            if key == _RECEIPT_KEY:
-                receipts.update(pickle.loads(blob))
+        for blob in rows:
+            if blob[:_SIZE_BYTES] == _RECEIPT:
+                receipts.update(pickle.loads(blob[_SIZE_BYTES:]))
             else:
                 yield _decompress(blob)
 

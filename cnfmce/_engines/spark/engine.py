@@ -1,20 +1,16 @@
-"""The engine that runs tasks on Spark.
+"""The engine that runs tasks on Spark, classic or through Connect."""
 
-It uses RDDs of a few large blobs. They need no query planning, they place each blob exactly, and
-they behave the same in Spark 3.5 and 4.
-"""
-
-import tempfile
+import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from py4j.protocol import Py4JError
-from pyspark import RDD, SparkContext, SparkFiles, StorageLevel
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Resources, Source
@@ -22,12 +18,24 @@ from cnfmce._corpus.model import Batch, Split
 from cnfmce._corpus.plan import Plan
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.protocol import Corpus, Item, T
+from cnfmce._engines.spark.classic import Classic
 from cnfmce._engines.spark.cores import configured_cores
 from cnfmce._engines.spark.corpus import SparkCorpus
-from cnfmce._engines.spark.jobs import collect, errors_for_the_driver
-from cnfmce._engines.spark.session import is_local, is_submitted, keeping_interrupts, spark_context
+from cnfmce._engines.spark.dataframes import records_of, texts_of
+from cnfmce._engines.spark.jobs import errors_for_the_driver
+from cnfmce._engines.spark.session import (
+    connect_session,
+    is_local_master,
+    is_submitted,
+    keeping_interrupts,
+    spark_context,
+)
+from cnfmce._engines.spark.transport import Partitions, Transport
 from cnfmce._engines.tasks import Record, has_room_for_cache, joined, read_records, task_count
 from cnfmce._mce.encoder import Tables
+
+# pyspark holds up to 1,000 items before it looks at their size, so those that it moves are small.
+_SPREAD_BYTES = 64 << 10
 
 
 @contextmanager
@@ -36,7 +44,7 @@ def spark_engine(resources: Resources, session: Any) -> Iterator["SparkEngine"]:
     with keeping_interrupts(), ExitStack() as cleanup:
         engine = SparkEngine(resources, session, cleanup)
         if is_submitted():  # YARN fails a driver that has started no session after 100 seconds
-            _ = engine.context
+            _ = engine.transport
         yield engine
 
 
@@ -45,126 +53,143 @@ class SparkEngine:
         self._resources, self._session, self._cleanup = resources, session, cleanup
 
     @cached_property
-    def context(self) -> SparkContext:
-        return self._cleanup.enter_context(spark_context(self._session, self._resources))
+    def transport(self) -> Transport:
+        if session := connect_session(self._session, self._resources, self._cleanup):
+            from cnfmce._engines.spark.connect import Connect
+
+            return Connect(session, self._cleanup)
+        context = self._cleanup.enter_context(spark_context(self._session, self._resources))
+        return Classic(context, self._cleanup)
 
     @cached_property
     def cores(self) -> int:
-        return configured_cores(dict(self.context.getConf().getAll()))
+        return configured_cores(self.transport.properties)
 
     @property
     def versions(self) -> dict[str, str]:
-        return {"spark": self.context.version}
+        return {"spark": self.transport.version}
 
     def share(self, value: T) -> Callable[[], T]:
-        broadcast = self.context.broadcast(value)
-        self._release_at_exit(broadcast.destroy)
-        return partial(getattr, broadcast, "value")
+        return self.transport.share(value)
 
     def share_tables(self, tables: Tables) -> Callable[[], Tables]:
-        context = self.context  # which makes the folder below
-        # Spark hands every added file to each later executor, so these last as long as it does.
-        folder = Path(tempfile.mkdtemp(prefix="cnfmce-", dir=SparkFiles.getRootDirectory()))
         names = [f"cnfmce-{uuid.uuid4().hex}.npy" for _ in tables]  # Spark caches files by name
-        for name, table in zip(names, tables, strict=True):
-            with (folder / name).open("wb") as file:
-                np.lib.format.write_array_header_1_0(
-                    file, np.lib.format.header_data_from_array_1_0(table)
-                )
-                file.write(table.view(np.uint8).data)  # np.save would hide a full disk's errno
-        if is_local(context):  # its workers can read our files
-            return partial(_map_tables, names, folder.joinpath)
-        for name in names:
-            context.addFile(str(folder / name))
-        return partial(_map_tables, names, SparkFiles.get)
+
+        def write(folder: Path) -> list[str]:
+            for name, table in zip(names, tables, strict=True):
+                with (folder / name).open("wb") as file:
+                    header = np.lib.format.header_data_from_array_1_0(table)
+                    np.lib.format.write_array_header_1_0(file, header)
+                    file.write(table.view(np.uint8).data)  # np.save would hide a full disk's errno
+            return names
+
+        return partial(_map_tables, names, self.transport.share_files(write))
 
     def map(self, title: str, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         if not items:
             return []
-        return collect(self._one_task_each(items).map(partial(_call, function)), title)
+        return self.transport.one_task_each(items).map(partial(_call, function)).collect(title)
 
     def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
         tasks = plan.tasks(self._task_count(plan.text_bytes))
         cache = cache and self._resources.disk_cache
-        if cache and is_local(self.context):
-            cache = has_room_for_cache(plan.text_bytes, SparkFiles.getRootDirectory())
-        read = partial(_read_splits, plan.sources, plan.cut, cache)
-        corpus = SparkCorpus(
-            self, plan.sources, plan.text_bytes, self._one_task_each(tasks).flatMap(read)
+        if cache and (scratch := self.transport.local_scratch):
+            cache = has_room_for_cache(plan.text_bytes, scratch)
+        records = self.transport.one_task_each(tasks).map(
+            partial(_read_splits, plan.sources, plan.cut, cache)
         )
-        if cache:
-            self._release_at_exit(corpus.cache())
-        return corpus
+        kept = self._persisted(records) if cache else None
+        return SparkCorpus(self, plan.sources, plan.text_bytes, records, kept, self._is_local)
 
     def read_batches(
         self, batches: Iterable[Batch], source: Source, stats: ReadStatistics
     ) -> Corpus:
-        """Each batch is a broadcast, which Spark spills to disk and sends on demand."""
+        """Each batch is shared, so Spark keeps it on a disk and sends it on demand."""
         shared: list[Callable[[], Record]] = [self.share(batch) for batch in batches]
         shared.append(self.share([stats]))
-        parts = [self._one_task_each([None]).map(partial(_get, record)) for record in shared]
-        return self._read_once(self.context.union(parts), source)
+        return self._read_once(self.transport.from_shared(shared), source)
 
     def read_dataframe(self, frame: Any, source: Source, *, cut: bool) -> Corpus:
-        from cnfmce._engines.spark.dataframes import records_of
+        records = self.transport.from_frame(
+            texts_of(frame, source), partial(records_of, source, cut)
+        )
+        return self._read_once(records, source)
 
-        _ = self.context  # refuses Spark Connect
-        return self._read_once(records_of(frame, source, cut), source)
-
-    def _read_once(self, records: "RDD[Record]", source: Source) -> Corpus:
+    def _read_once(self, records: Partitions, source: Source) -> Corpus:
         """Keep records of unknown size on the executors' disks, and then spread them over tasks."""
-        records.persist(StorageLevel.DISK_ONLY)
-        self._release_at_exit(records.unpersist)
-        sizes = collect(records.flatMap(_sizes), f"reading the {source.name}")
-        text_bytes = sum(size for size, _ in sizes)
+        records = self._persisted(records) or records
+        sizes = records.map(_sizes).collect(f"reading the {source.name}")
+        text_bytes = sum(size for _, size, _ in sizes)
         if not text_bytes:
             raise InputError(f"the corpus is empty: the {source.name} holds no text")
         tasks = self._task_count(text_bytes)
-        if records.getNumPartitions() >= tasks:
+        if (records.count or 0) >= tasks:
             spread = records.coalesce(tasks)
-        else:  # `repartition` would move ten records at a time
-            spread = records.mapPartitionsWithIndex(_numbered).partitionBy(tasks, int).values()
-        corpus = SparkCorpus(self, [source], text_bytes, spread)
-        corpus.split_sizes = [documents for _, documents in sizes]
+        else:
+            spread = records.map(partial(_dealt, tasks)).shuffle(tasks).map(_unpickled)
+        corpus = SparkCorpus(self, [source], text_bytes, spread, None, self._is_local)
+        corpus.split_sizes = [0] * (1 + max(split for split, _, _ in sizes))
+        for split, _, documents in sizes:
+            corpus.split_sizes[split] += documents
         return corpus
+
+    @property
+    def _is_local(self) -> bool:
+        return is_local_master(self.transport.properties.get("spark.master", ""))
+
+    def _persisted(self, records: Partitions) -> Partitions | None:
+        if kept := records.persist():
+            self._cleanup.callback(kept.unpersist)
+        return kept
 
     def _task_count(self, text_bytes: int) -> int:
         return task_count(self._resources, self.cores, text_bytes)
 
-    def _one_task_each(self, items: Sequence[Any]) -> Any:
-        return self.context.parallelize(list(items), len(items))
 
-    def _release_at_exit(self, release: Callable[[], object]) -> None:
-        def attempt() -> None:
-            with suppress(Py4JError, OSError):  # a JVM that is gone has released it
-                release()
-
-        self._cleanup.callback(attempt)
-
-
-def _call(function: Callable[[Item], T], item: Item) -> T:
+def _call(function: Callable[[Item], T], _: int, items: Iterator[Item]) -> Iterator[T]:
     with errors_for_the_driver():
-        return function(item)
+        yield from map(function, items)
 
 
-def _get(shared: Callable[[], Record], _: None) -> Record:
-    return shared()
+def _sizes(_: int, records: Iterator[Record]) -> Iterator[tuple[int, int, int]]:
+    """Of each split: its number, its bytes and its documents."""
+    found = (record for record in records if isinstance(record, Batch))
+    for split, batches in groupby(found, lambda batch: batch.split):
+        sizes = [(len(batch.documents.data), len(batch.documents)) for batch in batches]
+        yield split, sum(size for size, _ in sizes), sum(count for _, count in sizes)
 
 
-def _sizes(record: Record) -> list[tuple[int, int]]:
-    return [] if isinstance(record, Batch) else [(stats.bytes, stats.parts) for stats in record]
+def _dealt(tasks: int, partition: int, records: Iterator[Record]) -> Iterator[tuple[int, bytes]]:
+    pieces = (piece for record in records for piece in _in_pieces(record))
+    for number, piece in enumerate(pieces, partition):
+        yield number % tasks, pickle.dumps(piece)
 
 
-def _numbered(partition: int, records: Iterable[Record]) -> Iterator[tuple[int, Record]]:
-    return enumerate(records, partition)
+def _in_pieces(record: Record) -> Iterator[Record]:
+    if not isinstance(record, Batch):
+        yield record
+        return
+    documents = record.documents
+    firsts = np.flatnonzero(np.diff(documents.offsets[:-1] // _SPREAD_BYTES, prepend=-1)).tolist()
+    for first, stop in pairwise([*firsts, len(documents)]):
+        offsets = documents.offsets[first : stop + 1]
+        some = replace(
+            documents, data=documents.data[offsets[0] : offsets[-1]], offsets=offsets - offsets[0]
+        )
+        yield record._replace(documents=some, first=record.first + first)
+
+
+def _unpickled(_: int, blobs: Iterator[bytes]) -> Iterator[Record]:
+    return map(pickle.loads, blobs)
 
 
 def _read_splits(
-    sources: Sequence[Source], cut: bool, for_cache: bool, splits: list[Split]
+    sources: Sequence[Source], cut: bool, for_cache: bool, _: int, tasks: Iterator[list[Split]]
 ) -> Iterator[Record]:
-    records = read_records(sources, cut, splits)
     with errors_for_the_driver():
-        yield from joined(records) if for_cache else records
+        for splits in tasks:
+            records = read_records(sources, cut, splits)
+            yield from joined(records) if for_cache else records
 
 
 def _map_tables(names: Sequence[str], locate: Callable[[str], str | Path]) -> Tables:

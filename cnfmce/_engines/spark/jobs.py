@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -40,7 +41,7 @@ def collect(rdd: "RDD[Any]", title: str) -> list[Any]:
         try:
             return rdd.collect()
         except Exception as error:
-            raise _explained(error) from error
+            raise explained(error) from error
         finally:
             done.set()
             watcher.join(5)
@@ -78,7 +79,7 @@ def _watch(
             show(sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages))
 
 
-def _explained(error: Exception) -> CnfmceError:
+def explained(error: Exception) -> CnfmceError:
     text = str(error)
     if marked := re.search(_MARK + r"(\[\d, .*\])", text):
         kind, message = json.loads(marked[1])
@@ -86,7 +87,10 @@ def _explained(error: Exception) -> CnfmceError:
     if "No space left on device" in text or "Disk quota exceeded" in text:
         return DiskFullError()
     if missing := re.search(r"No module named '(cnfmce|numpy|pyarrow)", text):
-        return CnfmceError(f"the executors lack {missing[1]}: ship what `cnfmce bundle` builds")
+        return CnfmceError(
+            f"the executors lack {missing[1]}: ship what `cnfmce bundle` builds or, for a local "
+            f"session, set PYSPARK_PYTHON={sys.executable} before it starts"
+        )
     if "OutOfMemoryError" in text:
         return CnfmceError("Spark ran out of memory: raise spark.driver.memory or the executors'")
     causes = re.findall(r"(?m)^[\w.: ]*(?:Error|Exception): .*", text)

@@ -55,7 +55,7 @@ _LOCAL = {
 def spark_context(session: Any, resources: Resources) -> AbstractContextManager[SparkContext]:
     """A context that was running before stays running. One that is started here is stopped."""
     if session is not None:
-        return nullcontext(context_of(session))
+        return nullcontext(session.sparkContext)
     if SparkContext._active_spark_context is not None:
         return nullcontext(SparkContext._active_spark_context)
     if is_submitted() or SparkContext._gateway is not None:
@@ -66,7 +66,11 @@ def spark_context(session: Any, resources: Resources) -> AbstractContextManager[
 
 def is_local(context: SparkContext) -> bool:
     """Whether the driver's own JVM runs the tasks."""
-    return re.fullmatch(r"local(\[.*\])?", str(context.master)) is not None
+    return is_local_master(str(context.master))
+
+
+def is_local_master(master: str) -> bool:
+    return re.fullmatch(r"local(\[.*\])?", master) is not None
 
 
 def is_submitted() -> bool:
@@ -86,12 +90,25 @@ def keeping_interrupts() -> Iterator[None]:
         raise
 
 
-def context_of(spark: Any) -> SparkContext:
-    try:
-        context: SparkContext = spark.sparkContext
-    except Exception:  # Spark Connect's error differs from version to version
-        raise InputError("spark must be a classic SparkSession, not Spark Connect") from None
-    return context
+def is_connect(session: Any) -> bool:
+    return any(kind.__module__.startswith("pyspark.sql.connect") for kind in type(session).__mro__)
+
+
+def connect_session(session: Any, resources: Resources, cleanup: ExitStack) -> Any:
+    """The caller's, one to the server that is named, or a notebook's. None for classic Spark."""
+    if session is not None:
+        return session if is_connect(session) else None
+    url = resources.remote
+    if not url and not resources.master:
+        module = sys.modules.get("pyspark.sql.connect.session")
+        if running := module and module.SparkSession.getActiveSession():
+            return running
+        url = os.environ.get("SPARK_REMOTE")
+    if not url:
+        return None
+    from cnfmce._engines.spark.connect import connect_to
+
+    return connect_to(resources, url, cleanup)
 
 
 def _configuration(resources: Resources) -> SparkConf:

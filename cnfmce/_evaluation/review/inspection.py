@@ -47,7 +47,7 @@ def run_inspection(
     if not inputs and not settings.sources:
         return _inspect(vocabulary, provenance, None, limit)
     sources = [replace(source, weight=1) for source in settings.sources_with(inputs)]
-    with open_engine(replace(settings.resources, spark=False)) as engine:
+    with open_engine(replace(settings.resources, spark=False, master=None, remote=None)) as engine:
         corpus = engine.read_files(prepare_corpus(sources, cut=True), cache=False)
         return _inspect(vocabulary, provenance, real_usage(corpus, "encoding", vocabulary), limit)
 

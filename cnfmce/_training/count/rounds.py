@@ -156,7 +156,7 @@ def _count_exactly(
     else:
         masks = (counters >= min(min_count, _FULL_COUNTER) for counters in sketch.slices())
         promising = np.concatenate([np.packbits(mask, bitorder="little") for mask in masks])
-        expected_keys = int(np.count_nonzero(promising))
+        expected_keys = min(int(np.count_nonzero(promising)), spans // corpus.tasks)
     return corpus.map_reduce(
         f"counting {bucket.shortest}-{bucket.longest} bytes",
         partial(bucket.count, corpus.engine.share(promising), expected_keys, reducers),

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cnfmce._base.batching import batched
 from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.model import Batch
 from cnfmce._engines.scratch import Extent, ScratchFile
@@ -16,8 +18,10 @@ from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.markers import Markers
 
 # Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
-# processor's cache. It also keeps blobs small, which Spark needs: it buffers them by number.
+# processor's cache.
 _GROUPS_IN_A_REDUCER = 16
+_HEADER_BYTES = 4 * _GROUPS_IN_A_REDUCER
+_BLOB_BYTES = 1 << 18  # small groups share a blob. Spark buffers blobs by number, not by size
 _SMALLEST_TABLE_BYTES = 1 << 16
 
 
@@ -88,17 +92,22 @@ class Bucket:
         expected_keys: int,
         reducers: int,
         batches: Iterator[Batch],
-    ) -> Iterator[tuple[int, bytes]]:
-        """Exact counts of the promising candidates. A blob's first byte is its group."""
+    ) -> Iterator[tuple[int, Bytes]]:
+        """Exact counts of the promising candidates. A blob starts with the size of each group."""
         spilled: list[tuple[int, Extent]] = []
 
         def spill(buffers: list[Bytes]) -> None:  # the kernel cannot pause for them to be sent
-            spilled.extend((n, file.add(buffer)) for n, buffer in enumerate(buffers) if len(buffer))
+            numbered = (pair for pair in enumerate(buffers) if len(pair[1]))
+            for reducer, its in groupby(numbered, lambda pair: pair[0] // _GROUPS_IN_A_REDUCER):
+                for some in batched(its, lambda pair: len(pair[1]), _BLOB_BYTES):
+                    sizes = np.zeros(_GROUPS_IN_A_REDUCER, np.uint32)
+                    for number, buffer in some:
+                        sizes[number % _GROUPS_IN_A_REDUCER] = len(buffer)
+                    blob = np.concatenate([sizes.view(np.uint8), *(buffer for _, buffer in some)])
+                    spilled.append((reducer, file.add(blob)))
 
-        def blobs() -> Iterator[tuple[int, bytes]]:
-            for number, extent in spilled:
-                reducer, group = divmod(number, _GROUPS_IN_A_REDUCER)
-                yield reducer, bytes([group]) + file.read(extent).data
+        def blobs() -> Iterator[tuple[int, Bytes]]:
+            yield from ((reducer, file.read(extent)) for reducer, extent in spilled)
             spilled.clear()
             file.clear()
 
@@ -119,7 +128,12 @@ def merge_counts(settings: CountSettings, min_count: int, blobs: Iterator[Bytes]
     kept = [Candidates.none()]
     with ScratchFile() as file:
         for blob in blobs:
-            groups[blob[0]].append(file.add(blob[1:]))
+            start = file.add(blob[_HEADER_BYTES:]).start
+            for group, size in zip(
+                groups, blob[:_HEADER_BYTES].view(np.uint32).tolist(), strict=True
+            ):
+                group += [Extent(start, size)] if size else []
+                start += size
         for table in (table for group in groups for table in _merged(settings, file, group)):
             data, offsets, counts = table.frequent(min_count)
             found = Candidates(Strings(data, offsets), counts)

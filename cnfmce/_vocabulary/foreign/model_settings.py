@@ -11,6 +11,7 @@ ROLES = (
     "eos_token", "bos_token", "pad_token",
     "end_of_turn_token", "fim_prefix_token", "fim_suffix_token", "fim_middle_token",
 )  # fmt: skip
+KEPT_ROLES = (*ROLES, "unk_token")  # no text needs the last, so it has no flag
 DEFAULT_TEMPLATE = "default"
 _NO_LIMIT = 10**12  # transformers writes 10**30 for it
 
@@ -19,7 +20,9 @@ def read_model_settings(folder: StoragePath) -> dict[str, Any]:
     """Tokens by their role, `model_max_length`, and `chat_template` as templates by name."""
     config = read_config(folder)
     with refusing_damage("a tokenizer's configuration"):
-        found: dict[str, Any] = {role: text_of(config[role]) for role in ROLES if config.get(role)}
+        found: dict[str, Any] = {
+            role: text_of(config[role]) for role in KEPT_ROLES if config.get(role)
+        }
         if 0 < (config.get("model_max_length") or 0) < _NO_LIMIT:
             found["model_max_length"] = int(config["model_max_length"])
         files = {

@@ -1,0 +1,113 @@
+"""gs://, abfs:// and hf://, and stores that stay down or lie in another region."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from loopback_s3 import loopback_s3
+from loopback_stores import hub_of, loopback_azure, loopback_gcs, serving
+from saving import in_each_format
+from support import prose
+from werkzeug.wrappers import Response
+
+import cnfmce
+from cnfmce._base.files import as_path
+
+FILES = {
+    f"corpus/{folder}{name}": data
+    for number, folder in enumerate(["", "a/", "a/b/c/", "é d/"])
+    for name, data in in_each_format([{"text": text} for text in prose(3, seed=number)]).items()
+}
+
+
+@pytest.fixture(scope="module", params=["gs", pytest.param("abfs", marks=pytest.mark.environments)])
+def root(request, tmp_path_factory):
+    """A bucket that holds FILES."""
+    if request.param == "gs":
+        server = loopback_gcs()
+    elif azurite := shutil.which("azurite-blob"):
+        server = loopback_azure(azurite)
+    else:
+        folder = tmp_path_factory.mktemp("azurite")
+        subprocess.run(["npm", "install", "--prefix", folder, "azurite"], check=True)
+        server = loopback_azure(folder / "node_modules/.bin/azurite-blob")
+    with server as (uri, put):
+        for name, data in FILES.items():
+            put(name, data)
+        yield uri
+
+
+@pytest.fixture(scope="module")
+def on_disk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("on_disk")
+    for name, data in FILES.items():
+        as_path(folder / name).write(data)
+    return folder / "corpus"
+
+
+def test_a_store_gives_the_vocabulary_and_the_shards_of_a_disk(root, on_disk, tmp_path):
+    for corpus, out in [(f"{root}/corpus", f"{root}/out"), (on_disk, tmp_path)]:
+        for _ in range(2):
+            cnfmce.train(corpus, 400, False, output=f"{out}/vocab", overwrite=True)
+        cnfmce.tokenize(f"{out}/vocab", corpus, f"{out}/shards", spark=False)
+    remote, local = as_path(f"{root}/out"), as_path(tmp_path)
+    for folder in ("vocab", "shards"):
+        assert (remote / folder).names() == (local / folder).names()
+    assert (remote / "shards/manifest.json").read_json()["documents"] == 3 * len(FILES)
+    for name in ["vocab/vocabulary.cnfmce", "shards/tokens-00000.bin"]:
+        assert (remote / name).read() == (local / name).read()
+
+
+def test_a_users_object_is_not_replaced(root, on_disk, cli):
+    theirs = as_path(f"{root}/theirs/manifest.json")
+    theirs.write(b"{}")
+    arguments = [on_disk, "-o", theirs.parent, "--vocab-size", 400, "--no-spark", "--overwrite"]
+    cli("train", *arguments, status=2)
+    assert theirs.read() == b"{}"
+
+
+def test_a_lasting_error_names_the_store_and_is_no_fault_of_the_input(cli, monkeypatch):
+    monkeypatch.setattr("cnfmce._base.files.stores._GCS_PATIENCE", timedelta(seconds=0.1))
+    with serving(lambda _: Response("try later", 503)) as url:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
+        printed = cli("scan", "gs://bucket/corpus", status=1)
+    assert "gs://bucket/corpus: the store failed" in printed.err
+    assert "try later" in printed.err
+
+
+def test_a_bucket_in_another_region_says_which(cli, monkeypatch):
+    moved = Response(status=301, headers={"x-amz-bucket-region": "eu-west-1"})
+    with loopback_s3(), serving(lambda _: moved) as url:
+        monkeypatch.setitem(os.environ, "AWS_ENDPOINT_URL", url)
+        printed = cli("scan", "s3://bucket/corpus", status=2)
+        monkeypatch.undo()
+    assert "set AWS_REGION=eu-west-1" in printed.err
+
+
+def test_a_dataset_on_the_hub_is_read_whole_and_a_change_is_noticed(on_disk, vocab, tmp_path):
+    """In other processes, since the Hub's client reads its settings when it is imported."""
+    files = FILES | {"corpus/z.jsonl": b'{"text": "old"}\n'}
+    with serving(hub_of(files)) as url:
+        variables = {"HF_ENDPOINT": url, "HF_HUB_OFFLINE": "0", "HF_TOKEN": "dummy"}
+        variables |= {"HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+        def python(code):
+            command = [sys.executable, "-c", f"import cnfmce; {code}"]
+            return subprocess.check_output(command, env=os.environ | variables, text=True)
+
+        uri = "hf://datasets/owner/name/corpus"
+        python(f"cnfmce.tokenize({str(vocab)!r}, {uri!r}, {str(tmp_path / 'out')!r}, spark=False)")
+        identity = (
+            "from cnfmce._base.settings import Source; import cnfmce._corpus.plan as plan; "
+            f"print(plan.prepare_corpus([Source('a', ({uri!r},))], cut=True).identity)"
+        )
+        before = python(identity)
+        assert python(identity) == before
+        files["corpus/z.jsonl"] = b'{"text": "new"}\n'
+        assert python(identity) != before
+    manifest = json.loads((tmp_path / "out/manifest.json").read_text())
+    assert manifest["documents"] == 3 * len(FILES) + 1
