@@ -5,14 +5,13 @@ import hashlib
 import json
 import os
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
 from unittest import mock
 from urllib.parse import quote
 
 import requests
-from gcp_storage_emulator.server import create_server
 from pyarrow import fs
 from support import free_port, is_listening, wait_for
 from werkzeug.serving import make_server
@@ -31,6 +30,16 @@ def serving(answer):
 
 
 @contextmanager
+def running(command, port, **variables):
+    with subprocess.Popen(command, env=os.environ | variables) as server:
+        try:
+            wait_for(lambda: server.poll() is not None or is_listening(port))
+            yield
+        finally:
+            server.kill()
+
+
+@contextmanager
 def loopback_gcs():
     """Gives the URI of a bucket, and a function that adds an object but no folder markers."""
     port = free_port()
@@ -40,11 +49,10 @@ def loopback_gcs():
         upload = f"{url}/upload/storage/v1/b/bucket/o?uploadType=media&name={quote(name)}"
         requests.post(upload, data, headers={"Content-Type": "text/plain"}).raise_for_status()
 
-    with (
-        mock.patch("http.server.HTTPServer", ThreadingHTTPServer),  # the client reads many at once
-        create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket"),
-        mock.patch.dict(os.environ, STORAGE_EMULATOR_HOST=url),
-    ):
+    # In its own process, since Arrow holds the GIL for some requests.
+    command = [sys.executable, "-m", "gcp_storage_emulator", "start", "--quiet", "--in-memory"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--default-bucket", "bucket"]
+    with running(command, port), mock.patch.dict(os.environ, STORAGE_EMULATOR_HOST=url):
         yield "gs://bucket", put
 
 
@@ -58,7 +66,7 @@ def loopback_azure(azurite):
     secret = f"AccountName=account;AccountKey={key};BlobEndpoint={endpoint};"
     where = {f"{service}_storage_authority": f"127.0.0.1:{port}" for service in ("blob", "dfs")}
     client = fs.AzureFileSystem(
-        "account", key, blob_storage_scheme="http", dfs_storage_scheme="http", **where
+        "account", account_key=key, blob_storage_scheme="http", dfs_storage_scheme="http", **where
     )
 
     def put(name, data):
@@ -66,15 +74,11 @@ def loopback_azure(azurite):
             blob.write(data)
 
     with (
-        subprocess.Popen(command, env=os.environ | {"AZURITE_ACCOUNTS": f"account:{key}"}) as run,
+        running(command, port, AZURITE_ACCOUNTS=f"account:{key}"),
         mock.patch.dict(os.environ, AZURE_STORAGE_CONNECTION_STRING=secret),
     ):
-        try:
-            wait_for(lambda: run.poll() is not None or is_listening(port))
-            client.create_dir("container")
-            yield "abfs://container@account.dfs.core.windows.net", put
-        finally:
-            run.terminate()
+        client.create_dir("container")
+        yield "abfs://container@account.dfs.core.windows.net", put
 
 
 def hub_of(files):

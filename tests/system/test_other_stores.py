@@ -58,7 +58,9 @@ def test_a_store_gives_the_vocabulary_and_the_shards_of_a_disk(root, on_disk, tm
     for folder in ("vocab", "shards"):
         assert (remote / folder).names() == (local / folder).names()
     assert (remote / "shards/manifest.json").read_json()["documents"] == 3 * len(FILES)
-    for name in ["vocab/vocabulary.cnfmce", "shards/tokens-00000.bin"]:
+    shards = [f"shards/{name}" for name in (local / "shards").names() if name != "manifest.json"]
+    assert shards
+    for name in ["vocab/vocabulary.cnfmce", *shards]:
         assert (remote / name).read() == (local / name).read()
 
 

@@ -99,4 +99,4 @@ def _azure(authority: str, connection_string: str) -> tuple[Any, str] | None:
         for service in ("blob", "dfs"):
             where[f"{service}_storage_authority"] = endpoint.netloc
             where[f"{service}_storage_scheme"] = endpoint.scheme
-    return fs.AzureFileSystem(account, parts["AccountKey"], **where), container
+    return fs.AzureFileSystem(account, account_key=parts["AccountKey"], **where), container
