@@ -1,86 +1,83 @@
-"""Which settings save the most tokens at bits per byte no worse than BPE's?
+"""What does --preset model do to a small language model, beside a BPE of the same size?
 
-It runs `cnfmce trial`'s models for several settings at once. Finished runs are kept in --work, so
-it can be stopped and started again, and --tables prints what has finished so far.
+It runs `cnfmce trial`'s models. Finished runs are kept in --work, so it can be stopped and started
+again, and two processes can take different --parts.
 """
 
 import argparse
 import random
-import sys
-import time
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache, partial
-from itertools import product
+from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from common import documents, parser, print_table, sample_for
+from common import documents, parser, print_table
+from phrase_rules import ends_in_a_word, is_cohesive, only_phrases_that
 
 import cnfmce
 from cnfmce._base.files import as_path
 from cnfmce._base.strings import Strings
 from cnfmce._evaluation.rivals.bpe import train_bpe
-from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
+from cnfmce._evaluation.rivals.contenders import open_contenders
 from cnfmce._trial.arms import Arm, Texts
-from cnfmce._trial.results import Result
+from cnfmce._trial.results import Result, against_baseline
 from cnfmce._trial.runs import Run
 from cnfmce._trial.sizes import MODEL_SIZES
 from cnfmce._trial.text import sample_of
 
-SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "--max-phrase-share 0.1": {"max_phrase_share": 0.1},
-    "--max-phrase-share 0.05": {"max_phrase_share": 0.05},
-    "--preset chat": {"preset": "chat"},
-    "--preset chat --max-phrase-share 0.05": {"preset": "chat", "max_phrase_share": 0.05},
-    "default, dropout 0.05": {"dropout": 0.05},
-    "--filter usage": {"filter": "usage"},
-    "--max-phrase-share 0": {"max_phrase_share": 0.0},
+SIZES = {"en": 32_768, "zh": 8192, "code": 8192, "math": 8192}
+PRESET = "--preset model"
+PROBES: dict[str, dict[str, Any]] = {
+    "no phrases": {"max_phrase_share": 0.0},
+    "no rare phrases": {"max_phrase_share": 0.01},
+    "none that ends in punctuation": {"rule": ends_in_a_word},
+    "only cohesive ones": {"rule": is_cohesive},
 }
-MODELS = ("tiny", "small")
-TOKENS = 500_000
-HALVES = ("choose", "report")
-VOCABULARY_MEGABYTES = 20
-MODEL_BYTES = 8_000_000  # the part of that text which the models draw their windows from
-HALF_BYTES = 150_000
+TOKENS, SEEDS, LONGER = 1_500_000, 3, 3
+MODEL_BYTES = 30_000_000  # the part of the training text which the models draw their windows from
+HALVES, HALF_BYTES = ("choose", "report"), 300_000
 
 
 class Kind:
     """One kind of text, with its tokenizers."""
 
     def __init__(self, name: str, given: argparse.Namespace) -> None:
-        folder = given.corpus / "train" / name
-        self.name, self._work, self._size = name, given.work, given.size
-        self._documents = documents(folder, sample_for(folder, VOCABULARY_MEGABYTES))
-        self._text = Strings.of([document.encode() for document in self._documents])
+        self.name, self._work, self._folder = name, given.work, given.corpus / "train" / name
+        self._text = Strings.of([document.encode() for document in documents(self._folder)])
         unseen = documents(given.corpus / "heldout" / name)
         halves = {half: excerpts(unseen[number::2]) for number, half in enumerate(HALVES)}
         self._texts = Texts(sample_of(self._text, MODEL_BYTES), halves)
-        self._arm = cache(self._new_arm)
+        self._texts.passages.update({half: [] for half in HALVES})  # no cut prompts are scored
+        self.arm = cache(self._arm)
 
-    def arm(self, name: str, model_size: str) -> Arm:
-        """Both models have one context, so they share the windows."""
-        return replace(self._arm(name), size=MODEL_SIZES[model_size])
+    def rows(self, name: str, tokens: int, seeds: int) -> list[dict[str, Any]]:
+        """Against BPE, for each half."""
+        budget, results = self.arm("bpe").budget_of(tokens), []
+        for arm in (self.arm("bpe"), self.arm(name)):
+            runs = [Run(arm, budget, seed) for seed in range(seeds)]
+            scores = [run.finish(as_path(self._work / "runs"), name) for run in runs]
+            by_half = zip(HALVES, zip(*scores, strict=True), strict=True)
+            results.append([Result(arm, half, budget, list(found)) for half, found in by_half])
+        rows = [(ours.row(bpe), bpe.row(bpe)) for bpe, ours in zip(*results, strict=True)]
+        return [row | {"bpe": bpe} for row, bpe in rows]
 
-    def _new_arm(self, name: str) -> Arm:
-        settings = dict(SETTINGS.get(name, {}))
-        dropout, vocab = settings.pop("dropout", 0.0), self._vocabulary(settings)
+    def _arm(self, name: str) -> Arm:
+        vocab, rivals = self._vocabulary(PRESET if name == "bpe" else name), []
         if name == "bpe":
-            baseline = open_contenders(
-                vocab, ["bpe"], [], partial(train_bpe, batches=[self._text])
-            )[1]
-        else:
-            baseline = Contender.of(name, cnfmce.Tokenizer.load(vocab))
-        arm = Arm.of(baseline, self._texts, MODEL_SIZES[MODELS[0]], dropout)
-        arm.heldout["choose"].prompts.clear()  # they are slow to score, and play no part there
-        return arm
+            rivals = [self._work / f"trial-{self.name}-bpe.json"]
+            if not rivals[0].exists():
+                like = open_contenders(vocab, [], [])[0].vocabulary
+                rivals[0].write_bytes(train_bpe(like, [self._text]))
+        return Arm.of(open_contenders(vocab, rivals, [])[-1], self._texts, MODEL_SIZES["small"])
 
-    def _vocabulary(self, settings: dict[str, Any]) -> Path:
-        words = [f"{name}={value}" for name, value in settings.items()]
-        folder: Path = self._work / "-".join(["trial", self.name, str(self._size), *words])
+    def _vocabulary(self, name: str) -> Path:
+        folder: Path = self._work / "-".join(["trial", self.name, *name.strip("-").split()])
         if not folder.exists():
-            cnfmce.train_from_iterator(self._documents, self._size, False, **settings).save(folder)
+            settings = {"preset": "model", "spark": False, **PROBES.get(name, {})}
+            rule = settings.pop("rule", None)
+            with only_phrases_that(rule, self._text.data.tobytes()) if rule else nullcontext():
+                cnfmce.train(self._folder, SIZES[self.name], output=folder, **settings)
         return folder
 
 
@@ -93,70 +90,35 @@ def excerpts(texts: list[str]) -> Strings:
     return Strings.of(found)
 
 
-class Case(NamedTuple):
-    kind: Kind
-    model_size: str
-
-    def runs(self, name: str, seeds: int) -> list[Run]:
-        budget = self.kind.arm("bpe", self.model_size).budget_of(TOKENS)
-        return [Run(self.kind.arm(name, self.model_size), budget, seed) for seed in range(seeds)]
-
-
-def finished_rows(case: Case, names: list[str], given: argparse.Namespace) -> Iterator[list[str]]:
-    baselines: list[Result] = []
-    for name in names:
-        runs = case.runs(name, given.seeds)
-        kept = [scores for run in runs if (scores := run.kept(as_path(given.work / "runs")))]
-        if len(kept) < len(runs):
-            if not baselines:
-                return
-            continue
-        results = [
-            Result(runs[0].arm, half, [scores[number] for scores in kept])
-            for number, half in enumerate(HALVES)
-        ]
-        baselines = baselines or results
-        choose, report = (
-            result.row(baseline, runs[0].budget)
-            for result, baseline in zip(results, baselines, strict=True)
-        )
-        tokens = report["heldout_tokens"] / len(baselines[1].arm.heldout["report"].windows.ids)
-        yield [
-            name,
-            f"{tokens - 1:+.1%}",
-            f"{report['bits_per_byte']:.3f} ± {report['spread'] or 0:.3f}",
-            *map(against_bpe, (report, report["equal_bytes"], choose)),
-            f"{report['cut_prompt_bits']:z.2f}",
-            f"{report['healed_prompt_bits']:z.2f}",
-        ]
+def cells(choose: dict[str, Any], report: dict[str, Any]) -> list[str]:
+    bpe = report["bpe"]
+    return [
+        f"{1 - report['heldout_tokens'] / bpe['heldout_tokens']:.1%}",
+        f"{bpe['bits_per_byte']:.3f}",
+        *map(against_baseline, (report, report["equal_bytes"], choose)),
+    ]
 
 
-def against_bpe(figures: dict[str, Any]) -> str:
-    is_bpe = figures["verdict"] == "baseline"
-    return "" if is_bpe else f"{figures['change']:+.1%} {figures['verdict']}"
+def table(given: argparse.Namespace) -> Iterator[list[str]]:
+    kind = cache(lambda name: Kind(name, given))
+    for part in given.parts:
+        if part in SIZES:
+            yield [f"{part}, {SIZES[part]:,} ids", *cells(*kind(part).rows(PRESET, TOKENS, SEEDS))]
+        elif part == "longer":
+            yield [
+                f"en, {LONGER} times as long",
+                *cells(*kind("en").rows(PRESET, LONGER * TOKENS, 1)),
+            ]
+        else:
+            for name in (PRESET, *PROBES):
+                yield [f"en, {name}", *cells(*kind("en").rows(name, TOKENS, 1))]
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--kinds", nargs="+", default=["en", "code"])
-    arguments.add_argument("--size", type=int, default=4096)
-    arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--tables", action="store_true", help="train no model")
-    given = arguments.parse_args()
-    names = ["bpe", *SETTINGS]
-    kinds = [Kind(name, given) for name in given.kinds]
-    cases = [Case(kind, model_size) for model_size, kind in product(MODELS, kinds)]
-
-    for model_size, name, kind in () if given.tables else product(MODELS, names, kinds):
-        for run in Case(kind, model_size).runs(name, given.seeds):
-            run.finish(as_path(given.work / "runs"), name)
-        where = f"{model_size}, {name}, {kind.name}"
-        print(f"{where}: finished after {time.process_time():.0f} CPU-seconds", file=sys.stderr)
-
+    arguments, parts = parser(__doc__), [*SIZES, "probes", "longer"]
+    arguments.add_argument("--parts", nargs="+", choices=parts, default=parts)
     headings = [
-        *("tokenizer", "tokens", "bits per byte", "at equal compute", "at equal bytes"),
-        *("on the choosing half", "cut prompt", "healed"),
+        *("text", "tokens saved", "BPE's bits per byte"),
+        *("at equal compute", "at equal bytes", "on the choosing half"),
     ]
-    for case in cases:
-        print(f"\n{case.kind.name}, {case.model_size} model, {TOKENS:,} tokens")
-        print_table(headings, finished_rows(case, names, given))
+    print_table(headings, table(arguments.parse_args()))

@@ -15,6 +15,8 @@ from cnfmce._trial.windows import Windows
 
 log = logging.getLogger(__name__)
 
+_DECIMALS = 6  # so that the baseline's own step comes out whole
+
 
 @dataclass(frozen=True)
 class Texts:
@@ -36,7 +38,7 @@ class Heldout(NamedTuple):
 class Budget(NamedTuple):
     """What the baseline uses. Every arm is scored when it has used as much of each."""
 
-    steps: int  # a step reads the same bytes in every arm
+    steps: int
     flops: float
 
 
@@ -68,24 +70,29 @@ class Arm:
         return cls(contender.name, size, len(contender.tokens), dropout, training, heldout)
 
     @property
-    def tokens_per_step(self) -> float:
-        return self.size.bytes_per_step / self.training.bytes_per_token
+    def tokens_per_window(self) -> float:
+        return self.size.context_bytes / self.training.bytes_per_token
 
     @property
-    def flops_per_step(self) -> float:
+    def flops_per_window(self) -> float:
         per_token = self.size.training_flops(self.vocab_size, self.training.bytes_per_token)
-        return self.tokens_per_step * per_token
+        return self.tokens_per_window * per_token
 
     def budget_of(self, tokens: float) -> Budget:
-        steps = max(round(tokens / self.tokens_per_step), 1)
-        return Budget(steps, steps * self.flops_per_step)
+        steps = max(round(tokens / self.tokens_per_window / self.size.windows_per_step), 1)
+        return Budget(steps, steps * self.size.windows_per_step * self.flops_per_window)
+
+    def windows_per_step(self, budget: Budget) -> float:
+        """A step costs every arm the same, so that fewer tokens earn no more optimiser steps."""
+        return max(round(budget.flops / budget.steps / self.flops_per_window, _DECIMALS), 1)
 
     def stops(self, budget: Budget) -> Stops:
-        return Stops(max(round(budget.flops / self.flops_per_step), 1), budget.steps)
+        windows = budget.steps * self.size.windows_per_step
+        return Stops(budget.steps, max(round(windows / self.windows_per_step(budget)), 1))
 
     def passes(self, budget: Budget) -> float:
         """How many times it reads the training text."""
-        return max(self.stops(budget)) * self.size.windows_per_step / len(self.training)
+        return max(self.stops(budget)) * self.windows_per_step(budget) / len(self.training)
 
 
 def _cut_prompts(contender: Contender, passages: list[Passage]) -> list[CutPrompt]:

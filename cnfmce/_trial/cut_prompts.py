@@ -8,14 +8,20 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cnfmce._trial.prompts import CutPrompt
 
-Table: TypeAlias = NDArray[np.float32]  # row j: each id's log_prob after a sequence's first j ids
+
+class Table(Protocol):
+    """Row j has each id's log_prob after a sequence's first j ids."""
+
+    def __getitem__(self, key: Any, /) -> NDArray[np.float32]: ...
+
+
 Model: TypeAlias = Callable[[list[list[int]]], Iterator[Table]]
 HEALINGS = 4  # for each prompt
 
@@ -41,7 +47,7 @@ def mean_extra_bits(prompts: Sequence[CutPrompt], model: Model) -> ExtraBits:
 
 def _log_prob(table: Table, ids: list[int], given: int = 0) -> float:
     """Of the ids after the first `given`."""
-    return float(table[range(given, len(ids)), ids[given:]].sum(dtype=np.float64))
+    return float(table[np.arange(given, len(ids)), ids[given:]].sum(dtype=np.float64))
 
 
 def _logsumexp(log_probs: ArrayLike) -> float:
@@ -82,12 +88,13 @@ class _Healing:
     def pending(self) -> bytes:
         return self.prompt.passage.prompt[self.prompt.index.offsets(self.ids)[-1] :]
 
-    def draw(self, log_probs: Table, random: np.random.Generator) -> None:
+    def draw(self, table: Table, random: np.random.Generator) -> None:
         index = self.prompt.index
         fitting = index.starting(self.prompt.text_after(self.ids))
-        total = _logsumexp(log_probs[fitting])
-        self.weight += total - _logsumexp(log_probs[index.agreeing(self.pending)])
-        shares = np.exp(log_probs[fitting].astype(np.float64) - total)
+        log_probs = table[-1, fitting].astype(np.float64)
+        total = _logsumexp(log_probs)
+        self.weight += total - _logsumexp(table[-1, index.agreeing(self.pending)])
+        shares = np.exp(log_probs - total)
         self.ids = [*self.ids, int(random.choice(fitting, p=shares))]
 
 
@@ -100,7 +107,7 @@ def _log_probs_after_other_healings(
     while unfinished := [healing for healing in healings if healing.pending]:
         # The id after the last is there only to get its row of the table.
         for healing, _, table in _tables(model, unfinished, lambda healing: [*healing.ids, 0]):
-            healing.draw(table[-1], random)
+            healing.draw(table, random)
     others = [h for h in healings if h.ids != h.prompt.usual[: len(h.ids)]]
     found = defaultdict(list)
     for healing, ids, table in _tables(model, others, lambda h: h.ids + h.prompt.ids_after(h.ids)):

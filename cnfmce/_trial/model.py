@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +15,8 @@ from cnfmce._base.strings import Integers
 from cnfmce._trial.sizes import FEED_FORWARD_RATIO, HEAD_WIDTH, ModelSize
 from cnfmce._trial.windows import PADDING, START, Ids, Windows, padded_length
 
-_LOGITS_IN_CPU_CACHE = 1 << 19
 _LOGITS_ON_GPU = 1 << 27
-_MIN_ROWS = 128  # of logits at a time; fewer make the matrix products slow
+_MIN_ROWS = 384  # of logits at a time; fewer make the matrix products slow
 _SEQUENCES_AT_A_TIME = 16
 
 
@@ -31,6 +33,16 @@ def fastest_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_it else torch.float32
 
 
+@dataclass(frozen=True)
+class DeviceTable:
+    """A table that stays on the GPU. Only the cells that are asked for are copied."""
+
+    cells: torch.Tensor
+
+    def __getitem__(self, key: Any) -> NDArray[np.float32]:
+        return self.cells[key].cpu().numpy()
+
+
 class LanguageModel(torch.nn.Module):
     """The output layer starts at zero, so an untrained model gives every id the same chance."""
 
@@ -44,13 +56,12 @@ class LanguageModel(torch.nn.Module):
             num_hidden_layers=size.layers,
             num_attention_heads=size.width // HEAD_WIDTH,
             attn_implementation="eager" if is_cpu else "sdpa",  # twice as fast in short contexts
-            use_cache=False,
+            use_cache=not is_cpu,  # with none, transformers waits for the GPU to check positions
         )
         self.body = LlamaModel(config)
         self.output = torch.nn.Parameter(torch.zeros(vocab_size, size.width))
         self.device, self.number_type = device, fastest_type(device)
-        logits_at_a_time = _LOGITS_IN_CPU_CACHE if is_cpu else _LOGITS_ON_GPU
-        self._rows = max(logits_at_a_time // vocab_size, _MIN_ROWS)
+        self._rows = _MIN_ROWS if is_cpu else max(_LOGITS_ON_GPU // vocab_size, _MIN_ROWS)
         self.to(device)
 
     def add_gradients(self, inputs: Ids, targets: Ids) -> None:
@@ -75,18 +86,18 @@ class LanguageModel(torch.nn.Module):
     @torch.no_grad()
     def bits(self, text: Windows, windows: Integers) -> float:
         """What it costs to write the tokens of these windows."""
-        weights, nats = self.output.to(self.number_type), 0.0
+        weights, nats = self.output.to(self.number_type), []
         by_length = windows[np.argsort(text.lengths[windows], kind="stable")]  # for less padding
         for first in range(0, len(windows), _SEQUENCES_AT_A_TIME):
             batch = text.batch(by_length[first : first + _SEQUENCES_AT_A_TIME])
             states, wanted = self._states_and_targets(*batch)
             for rows, ids in zip(states.split(self._rows), wanted.split(self._rows), strict=True):
                 logits = (rows @ weights.T).float()
-                nats += torch.nn.functional.cross_entropy(logits, ids, reduction="sum").item()
-        return nats / math.log(2)
+                nats.append(torch.nn.functional.cross_entropy(logits, ids, reduction="sum"))
+        return math.fsum(torch.stack(nats).tolist()) / math.log(2)
 
     @torch.no_grad()
-    def log_probabilities(self, sequences: Sequence[list[int]]) -> Iterator[NDArray[np.float32]]:
+    def log_probabilities(self, sequences: Sequence[list[int]]) -> Iterator[DeviceTable]:
         """For each sequence, row j is the natural log of each id's chance after its first j."""
         weights = self.output.to(self.number_type)
         for first in range(0, len(sequences), _SEQUENCES_AT_A_TIME):
@@ -96,17 +107,24 @@ class LanguageModel(torch.nn.Module):
                 row[1 : len(ids)] = ids[:-1]
             for states, ids in zip(self._states(inputs), batch, strict=True):
                 logits = (states[: len(ids)] @ weights.T).float()
-                yield torch.log_softmax(logits, dim=-1).cpu().numpy()
+                yield DeviceTable(torch.log_softmax(logits, dim=-1))
 
     def _states_and_targets(self, inputs: Ids, targets: Ids) -> tuple[torch.Tensor, torch.Tensor]:
         """A row for each target that is not padding."""
-        wanted = torch.from_numpy(targets).to(self.device, torch.int64)
-        is_token = wanted != PADDING
-        return self._states(inputs)[is_token], wanted[is_token]
+        places = np.flatnonzero(targets != PADDING)  # a mask on the GPU would make us wait for it
+        states = self._states(inputs).flatten(0, 1).index_select(0, self._sent(places))
+        return states, self._sent(targets.ravel()[places])
 
     def _states(self, inputs: Ids) -> torch.Tensor:
-        ids = torch.from_numpy(np.where(inputs == START, len(self.output), inputs))
+        ids = self._sent(np.where(inputs == START, len(self.output), inputs))
         is_mixed = self.number_type == torch.bfloat16
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=is_mixed):
-            states: torch.Tensor = self.body(ids.to(self.device, torch.int64)).last_hidden_state
+        with torch.autocast(self.device.type, torch.bfloat16) if is_mixed else nullcontext():
+            states: torch.Tensor = self.body(ids).last_hidden_state
         return states.to(self.number_type)
+
+    def _sent(self, numbers: NDArray[Any]) -> torch.Tensor:
+        """A copy from pinned memory does not wait for the GPU's earlier work."""
+        tensor = torch.from_numpy(numbers.astype(np.int64))
+        if self.device.type == "cuda":
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)

@@ -9,6 +9,7 @@ from cnfmce._evaluation.report.tables import table_cell
 from cnfmce._trial.arms import Arm, Budget
 
 _KILOBYTE = 1000
+_CONFIDENCE = 0.95
 
 
 @dataclass
@@ -22,22 +23,32 @@ class Scores:
     curve: dict[int, float] = field(default_factory=dict)  # bits per byte, by step
 
 
-class Mean(NamedTuple):
-    value: float
-    spread: float | None  # the standard deviation over seeds, if there are several
+class Change(NamedTuple):
+    """Of bits per byte, as a share of the baseline's. Lower is better."""
+
+    share: float
+    interval: list[float] | None  # if there are several seeds
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Mean":
-        return cls(statistics.fmean(values), statistics.stdev(values) if values[1:] else None)
+    def of(cls, ours: Sequence[float], baseline: Sequence[float]) -> "Change":
+        """By Student's t-test, paired by seed."""
+        from scipy.stats import ttest_rel
 
-    def verdict(self, baseline: "Mean") -> str:
-        """Lower is better. It is a tie when the two spreads overlap."""
-        difference = self.value - baseline.value
-        if self.spread is None or baseline.spread is None:
-            return "tie" if difference == 0 else "unknown"
-        if abs(difference) <= self.spread + baseline.spread:
-            return "tie"
-        return "better" if difference < 0 else "worse"
+        scale = statistics.fmean(baseline)
+        share = statistics.fmean(ours) / scale - 1
+        if len(ours) == 1:
+            return cls(share, None)
+        if ours == baseline:  # for which the test has no answer
+            return cls(share, [share, share])
+        ends = ttest_rel(ours, baseline).confidence_interval(_CONFIDENCE)
+        return cls(share, [float(end) / scale for end in ends])
+
+    @property
+    def verdict(self) -> str:
+        if self.interval is None:
+            return "tie" if self.share == 0 else "unknown"
+        low, high = self.interval
+        return "better" if high < 0 else "worse" if low > 0 else "tie"
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,12 @@ class Result:
 
     arm: Arm
     heldout: str
+    budget: Budget
     scores: list[Scores]
 
-    def row(self, baseline: "Result", budget: Budget) -> dict[str, Any]:
+    def row(self, baseline: "Result") -> dict[str, Any]:
         arm, text = self.arm, self.arm.heldout[self.heldout]
-        bytes_per_token, stops = text.windows.bytes_per_token, arm.stops(budget)
+        bytes_per_token, stops = text.windows.bytes_per_token, arm.stops(self.budget)
         flops_per_token = arm.size.forward_flops(arm.vocab_size, bytes_per_token)
         return {
             "heldout": self.heldout,
@@ -74,21 +86,24 @@ class Result:
 
     def _comparison(self, stop: str, baseline: "Result", steps: int) -> dict[str, Any]:
         by_seed = [getattr(scores, stop) for scores in self.scores]
-        ours, theirs = Mean.of(by_seed), Mean.of([getattr(s, stop) for s in baseline.scores])
+        change = Change.of(by_seed, [getattr(scores, stop) for scores in baseline.scores])
         return {
-            "bits_per_byte": ours.value,
-            "spread": ours.spread,
+            "bits_per_byte": statistics.fmean(by_seed),
+            "spread": statistics.stdev(by_seed) if by_seed[1:] else None,
             "by_seed": by_seed,
-            "change": ours.value / theirs.value - 1,
-            "verdict": "baseline" if self is baseline else ours.verdict(theirs),
+            "change": change.share,
+            "change_interval": change.interval,
+            "verdict": "baseline" if self is baseline else change.verdict,
             **self._spent(steps),
         }
 
     def _spent(self, steps: int) -> dict[str, Any]:
+        windows = int(steps * self.arm.windows_per_step(self.budget))
         return {
-            "training_bytes": steps * self.arm.size.bytes_per_step,
-            "training_tokens": round(steps * self.arm.tokens_per_step),
-            "training_flops": steps * self.arm.flops_per_step,
+            "training_steps": steps,
+            "training_bytes": windows * self.arm.size.context_bytes,
+            "training_tokens": round(windows * self.arm.tokens_per_window),
+            "training_flops": windows * self.arm.flops_per_window,
         }
 
 
@@ -134,6 +149,13 @@ def table_of(rows: list[dict[str, Any]]) -> list[list[str]]:
 
 
 def _comparison_cells(figures: dict[str, Any]) -> list[str]:
-    spread = "" if figures["spread"] is None else f" ± {figures['spread']:.3f}"
-    change = "" if figures["verdict"] == "baseline" else f"{figures['change']:+.1%} "
-    return [f"{figures['bits_per_byte']:.3f}{spread}", change + figures["verdict"]]
+    return [f"{figures['bits_per_byte']:.3f}", against_baseline(figures)]
+
+
+def against_baseline(figures: dict[str, Any]) -> str:
+    """Such as `+1.2% (+0.9% to +1.5%) worse`."""
+    if figures["verdict"] == "baseline":
+        return "baseline"
+    ends = figures["change_interval"]
+    interval = f" ({ends[0]:+.1%} to {ends[1]:+.1%})" if ends else ""
+    return f"{figures['change']:+.1%}{interval} {figures['verdict']}"

@@ -20,7 +20,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._base.version import __version__
 from cnfmce._trial.arms import Arm, Budget
 from cnfmce._trial.cut_prompts import HEALINGS, mean_extra_bits
-from cnfmce._trial.model import LanguageModel, best_device
+from cnfmce._trial.model import LanguageModel, best_device, fastest_type
 from cnfmce._trial.results import Scores
 from cnfmce._trial.training import Trainer
 from cnfmce._trial.windows import Windows
@@ -73,20 +73,29 @@ class Run:
 
     def _file(self, folder: StoragePath) -> StoragePath:
         """Named for all that decides the scores, so that no other run is taken for this one."""
-        arm = self.arm
+        arm, device = self.arm, best_device()
         inputs = (
-            (arm.size, arm.vocab_size, arm.stops(self.budget), self.seed, arm.training.digest),
+            (arm.size, arm.vocab_size, self.seed, arm.training.digest),
+            (arm.stops(self.budget), arm.windows_per_step(self.budget)),
             [
                 (text.windows.digest, [(p.usual, p.cut, p.settled) for p in text.prompts])
                 for text in arm.heldout.values()
             ],
-            (__version__, version("torch"), version("transformers"), best_device().type),
+            (__version__, version("torch"), version("transformers")),
+            (device.type, fastest_type(device)),
         )
         return folder / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
 
     def _trainer(self) -> Trainer:
         arm = self.arm
-        return Trainer(arm.size, arm.vocab_size, arm.training, self.seed, best_device())
+        return Trainer(
+            arm.size,
+            arm.vocab_size,
+            arm.training,
+            arm.windows_per_step(self.budget),
+            self.seed,
+            best_device(),
+        )
 
     def _train(self, title: str) -> list[Scores]:
         stops, trainer = self.arm.stops(self.budget), self._trainer()

@@ -14,7 +14,7 @@ class ModelSize:
     width: int
     layers: int
     context_bytes: int
-    windows_per_step: int
+    windows_per_step: int  # of the baseline
     default_flops: float  # of one run, when the number of tokens is not given
 
     @property
@@ -22,10 +22,6 @@ class ModelSize:
         """The weights of the layers, without the embedding and the output layer."""
         matrices = _ATTENTION_MATRICES + _FEED_FORWARD_MATRICES * FEED_FORWARD_RATIO
         return self.layers * matrices * self.width**2
-
-    @property
-    def bytes_per_step(self) -> int:
-        return self.windows_per_step * self.context_bytes
 
     def forward_flops(self, vocab_size: int, bytes_per_token: float) -> float:
         """For one token: the layers, attention over half a context, and the output layer."""

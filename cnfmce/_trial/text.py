@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.strings import Strings
+from cnfmce._base.strings import Integers, Strings
 from cnfmce._base.text import whole_characters
 from cnfmce._corpus.plan import Plan, warn_of_skipped
 from cnfmce._corpus.reading import read_splits
@@ -27,6 +29,48 @@ def read_text(plan: Plan, max_bytes: int) -> Strings:
     text = Strings.join([Strings.of([]), *_read_here_and_there(plan, max_bytes)])
     log.info(f"{plan.sources[0].name}: read {len(text.data):,} of about {plan.text_bytes:,} bytes")
     return text
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The text that was read of each source, and the share of the bytes that each should have."""
+
+    texts: list[Strings]
+    shares: NDArray[np.float64]
+
+    @classmethod
+    def read(cls, plan: Plan, max_bytes: int) -> "Mixture":
+        """A source that is too large to read whole has its share by its estimated size."""
+        parts = [
+            replace(plan, sources=(source,), files=(files,))
+            for source, files in zip(plan.sources, plan.files, strict=True)
+        ]
+        weights = np.array([source.weight for source in plan.sources], float)
+        sizes = np.array([part.text_bytes for part in parts])
+        wanted = weights * sizes / (weights @ sizes)
+        limits = sizes if plan.text_bytes <= max_bytes else np.ceil(wanted * max_bytes)
+        texts = [read_text(part, int(limit)) for part, limit in zip(parts, limits, strict=True)]
+        sizes = np.where(sizes <= limits, [len(text.data) for text in texts], sizes)
+        return cls(texts, weights * sizes / (weights @ sizes))
+
+    @property
+    def sizes(self) -> Integers:
+        return np.array([len(text.data) for text in self.texts])
+
+    def drawn(self, total: float) -> Iterator[Strings]:
+        """About so many bytes. A source repeats only if it is smaller than its share of them."""
+        for text, share in zip(self.texts, self.shares, strict=True):
+            copies, rest = divmod(round(share * total), max(len(text.data), 1))
+            yield from [text] * copies
+            if rest:
+                yield sample_of(text, rest)
+
+    def for_models(self, max_bytes: int) -> Strings:
+        return Strings.join(list(self.drawn(min(max_bytes, self.sizes.sum()))))
+
+    def for_bpe(self, max_bytes: int) -> Iterator[Strings]:
+        """With all of the lightest source, as the vocabulary had."""
+        return self.drawn(min(max_bytes, (self.sizes / self.shares).max()))
 
 
 def _read_here_and_there(plan: Plan, max_bytes: int) -> Iterator[Strings]:
@@ -56,19 +100,20 @@ def sample_of(text: Strings, max_bytes: int) -> Strings:
     return Strings.join([whole, Strings.of([start])]) if start else whole
 
 
-def check_enough(name: str, text: Strings, min_bytes: int) -> None:
-    if len(text.data) < min_bytes:
+def check_enough(name: str, size: int, min_bytes: int) -> None:
+    if size < min_bytes:
         raise InputError(
-            f"too little text: {name} has {len(text.data):,} bytes, and a trial needs at least "
+            f"too little text: {name} has {size:,} bytes, and a trial needs at least "
             f"{min_bytes:,}. Give it more"
         )
 
 
-def warn_of_copies(training: Strings, heldout: dict[str, Strings]) -> None:
+def warn_of_copies(training: Mixture, heldout: dict[str, Strings]) -> None:
     """A model that has seen a document before is judged on its memory."""
-    hashes = hash_strings(training.data, training.offsets)
+    hashes = np.concatenate([hash_strings(text.data, text.offsets) for text in training.texts])
+    lengths = np.concatenate([text.lengths for text in training.texts])
     _, originals = np.unique(hashes, return_index=True)
-    copied = 1 - training.lengths[originals].sum() / len(training.data)
+    copied = 1 - lengths[originals].sum() / lengths.sum()
     if copied > _TOLERATED_COPIES:
         log.warning(f"the training text repeats: {copied:.0%} of it is copies of its own documents")
     for name, text in heldout.items():

@@ -6,6 +6,7 @@ equal compute, the result at equal bytes, and each point of a learning curve.
 """
 
 import copy
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,16 +31,22 @@ class Trainer:
     """A seed decides the first weights and the order of the windows, alike for every tokenizer."""
 
     def __init__(
-        self, size: ModelSize, vocab_size: int, text: Windows, seed: int, device: torch.device
+        self,
+        size: ModelSize,
+        vocab_size: int,
+        text: Windows,
+        windows_per_step: float,
+        seed: int,
+        device: torch.device,
     ) -> None:
         torch.manual_seed(seed)
         self._model = LanguageModel(size, vocab_size, device)
         self.averaged = copy.deepcopy(self._model)
         self.steps = 0
         self._text = text
-        self._batches = _shuffled_batches(len(text), size.windows_per_step, seed)
-        self._weights = list(self._model.parameters())
-        self._averages = list(self.averaged.parameters())
+        self._batches = _shuffled_batches(len(text), windows_per_step, seed)
+        self._weights: list[torch.Tensor] = list(self._model.parameters())
+        self._averages: list[torch.Tensor] = list(self.averaged.parameters())
         self._optimizer = _optimizer_for(self._model, size.width)
         self._warm_up = torch.optim.lr_scheduler.LinearLR(
             self._optimizer, start_factor=1 / _WARM_UP_STEPS, total_iters=_WARM_UP_STEPS
@@ -54,8 +61,7 @@ class Trainer:
         self._warm_up.step()
         newest_share = 1 / (1 + _AVERAGED_SHARE * (self.steps - 1))
         with torch.no_grad():
-            for average, weight in zip(self._averages, self._weights, strict=True):
-                average.lerp_(weight, newest_share)
+            torch._foreach_lerp_(self._averages, self._weights, newest_share)
 
 
 def _optimizer_for(model: LanguageModel, width: int) -> torch.optim.Optimizer:
@@ -70,10 +76,9 @@ def _optimizer_for(model: LanguageModel, width: int) -> torch.optim.Optimizer:
     return torch.optim.Adam(groups, betas=_ADAM_BETAS, fused=True)
 
 
-def _shuffled_batches(windows: int, per_step: int, seed: int) -> Iterator[Integers]:
-    """No window comes twice before the text is used up."""
+def _shuffled_batches(windows: int, per_step: float, seed: int) -> Iterator[Integers]:
+    """No window comes twice before the text is used up. At 2.5, steps take turns at 2 and 3."""
     random = np.random.default_rng(seed)
-    while True:
-        order = random.permutation(windows)
-        for first in range(0, max(windows - per_step, 0) + 1, per_step):
-            yield order[first : first + per_step]
+    order = (window for _ in itertools.count() for window in random.permutation(windows))
+    for step in itertools.count():
+        yield np.fromiter(order, np.int64, int((step + 1) * per_step) - int(step * per_step))

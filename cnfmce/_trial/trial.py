@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -25,6 +25,7 @@ from cnfmce._trial.arms import Arm, Budget, Texts
 from cnfmce._trial.report import html_report
 from cnfmce._trial.results import Result, Scores
 from cnfmce._trial.sizes import MODEL_SIZES, ModelSize
+from cnfmce._vocabulary.model import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -79,12 +80,15 @@ def run_trial(
 ) -> list[dict[str, Any]]:
     """A row for each held-out text and tokenizer. The first rival is the baseline."""
     sources, report = settings.sources_with(inputs), report_file(options.html)
-    if not heldout:
-        raise InputError("a trial needs text to score: give --heldout")
-    unseen = [
-        prepare_corpus([Source(name, locations_of(name), settings.reading)], cut=True)
-        for name in dict.fromkeys(heldout)
+    scored = [Source(s.name, locations_of(s.heldout), s.reading) for s in sources if s.heldout]
+    scored += [
+        Source(name, locations_of(name), settings.reading) for name in dict.fromkeys(heldout)
     ]
+    if not scored:
+        raise InputError("a trial needs text to score: give --heldout, or a source's `heldout`")
+    if len({source.name for source in scored}) < len(scored):
+        raise InputError("--heldout has the name of a source: spell its path otherwise, as ./NAME")
+    unseen = [prepare_corpus([source], cut=True) for source in scored]
     rows = _compare(vocab, rivals, prepare_corpus(sources, cut=True), unseen, options)
     if report:
         write_report(report, html_report(rows, options.model_size))
@@ -99,21 +103,26 @@ def _compare(
     options: Options,
 ) -> list[dict[str, Any]]:
     size, folder = MODEL_SIZES[options.model_size], _runs_folder(options.runs_folder)
-    for library in ("torch", "transformers"):
+    for library in ("torch", "transformers", "scipy"):
         require(library, "trial", "a trial")
 
     inputs = ", ".join(path for source in training.sources for path in source.paths)
     scored = ", ".join(plan.sources[0].name for plan in heldout)
     log.info(f"training on {inputs}, and scoring {scored}")
-    corpus, unseen = _read(training, heldout, options)
-    ours, *rivals = open_contenders(
-        vocab, given.against or [BPE], given.patterns, partial(train_bpe, batches=[corpus])
-    )
+    read = cache(partial(_read, training, heldout, options))
+
+    def make_bpe(like: Vocabulary) -> bytes:
+        max_bytes = _bytes_to_read(options, len(like))
+        return train_bpe(like, read(max_bytes)[0].for_bpe(max_bytes))
+
+    ours, *rivals = open_contenders(vocab, given.against or [BPE], given.patterns, make_bpe)
+    corpus, unseen = read(_bytes_to_read(options, len(rivals[0].tokens)))
+    read.cache_clear()
     largest = max(len(contender.tokens) for contender in (ours, *rivals))
-    tokens = options.tokens or _default_tokens(size, len(rivals[0].tokens))
+    tokens = _tokens_wanted(options, len(rivals[0].tokens))
     heldout_bytes = options.heldout_bytes or _default_heldout_bytes(size, largest)
     texts = Texts(
-        text.sample_of(corpus, max(_BYTES_ENCODED_PER_TOKEN * tokens, _MIN_BYTES_ENCODED)),
+        corpus.for_models(max(_BYTES_ENCODED_PER_TOKEN * tokens, _MIN_BYTES_ENCODED)),
         {name: _heldout_sample(name, found, heldout_bytes) for name, found in unseen.items()},
     )
     del corpus, unseen
@@ -130,8 +139,10 @@ def _compare(
     scores = _run_all(arms, budget, options.seeds, folder)
     rows = []
     for number, name in enumerate(texts.heldout):
-        results = [Result(arm, name, [run[number] for run in scores[arm.name]]) for arm in arms]
-        rows += [result.row(results[1], budget) for result in results]
+        results = [
+            Result(arm, name, budget, [run[number] for run in scores[arm.name]]) for arm in arms
+        ]
+        rows += [result.row(results[1]) for result in results]
     return rows
 
 
@@ -146,22 +157,27 @@ def _runs_folder(name: PathLike | None) -> StoragePath:
 
 
 def _read(
-    training: Plan, heldout: Sequence[Plan], options: Options
-) -> tuple[Strings, dict[str, Strings]]:
+    training: Plan, heldout: Sequence[Plan], options: Options, max_bytes: int
+) -> tuple[text.Mixture, dict[str, Strings]]:
     """The training text, and each held-out text by name."""
-    max_bytes = max(_BYTES_ENCODED_PER_TOKEN * (options.tokens or 0), _MIN_BYTES_READ)
-    corpus = text.read_text(training, max_bytes)
-    text.check_enough("the training text", corpus, text.MIN_TRAINING_BYTES)
+    corpus = text.Mixture.read(training, max_bytes)
+    text.check_enough("the training text", int(corpus.sizes.sum()), text.MIN_TRAINING_BYTES)
     max_bytes = max(options.heldout_bytes or 0, _MIN_BYTES_READ)
     unseen = {plan.sources[0].name: text.read_text(plan, max_bytes) for plan in heldout}
     for name, found in unseen.items():
-        text.check_enough(f"the held-out text {name}", found, text.MIN_HELDOUT_BYTES)
+        text.check_enough(f"the held-out text {name}", len(found.data), text.MIN_HELDOUT_BYTES)
     text.warn_of_copies(corpus, unseen)
     return corpus, unseen
 
 
-def _default_tokens(size: ModelSize, vocab_size: int) -> int:
-    return round(size.default_flops / size.training_flops(vocab_size, _USUAL_BYTES_PER_TOKEN))
+def _tokens_wanted(options: Options, vocab_size: int) -> int:
+    size = MODEL_SIZES[options.model_size]
+    flops_per_token = size.training_flops(vocab_size, _USUAL_BYTES_PER_TOKEN)
+    return options.tokens or round(size.default_flops / flops_per_token)
+
+
+def _bytes_to_read(options: Options, vocab_size: int) -> int:
+    return max(_BYTES_ENCODED_PER_TOKEN * _tokens_wanted(options, vocab_size), _MIN_BYTES_READ)
 
 
 def _default_heldout_bytes(size: ModelSize, vocab_size: int) -> int:
@@ -183,6 +199,10 @@ def _passes(arms: Sequence[Arm], budget: Budget) -> float:
     return max(arm.passes(budget) for arm in arms)
 
 
+def _tokens_of(baseline: Arm, budget: Budget) -> int:
+    return round(budget.steps * baseline.windows_per_step(budget) * baseline.tokens_per_window)
+
+
 def _check_fairness(arms: Sequence[Arm], budget: Budget) -> None:
     passes, sizes = _passes(arms, budget), [arm.vocab_size for arm in arms]
     cure = "give it more text, or lower --tokens"
@@ -193,7 +213,7 @@ def _check_fairness(arms: Sequence[Arm], budget: Budget) -> None:
     if min(sizes) != max(sizes):
         named = ", ".join(f"{arm.name} has {arm.vocab_size:,}" for arm in arms)
         log.warning(f"the vocabulary sizes differ ({named}), and size alone changes the result")
-    tokens_per_id = budget.steps * arms[1].tokens_per_step / max(sizes)
+    tokens_per_id = _tokens_of(arms[1], budget) / max(sizes)
     if tokens_per_id < _FEW_TOKENS_PER_ID:
         log.warning(
             f"a model sees only {tokens_per_id:.1f} tokens for each id, too few to learn most of "
@@ -218,7 +238,7 @@ def _run_all(
         log.info(f"{len(runs) - to_train} of {len(runs)} runs are already finished, in {folder}")
     if to_train:
         log.info(
-            f"{to_train} runs of about {round(budget.steps * arms[1].tokens_per_step):,} tokens on "
+            f"{to_train} runs of about {_tokens_of(arms[1], budget):,} tokens on "
             f"{best_device()} will take about {_duration(seconds)}; each is kept in {folder}"
         )
     scores: dict[str, list[list[Scores]]] = {arm.name: [] for arm in arms}

@@ -51,7 +51,7 @@ def trial(cli, vocab, corpus, tmp_path):
 
 
 def trained(tok, windows, number_type, steps=6):
-    trainer = Trainer(TINY, tok.vocab_size, windows, 0, CPU)
+    trainer = Trainer(TINY, tok.vocab_size, windows, TINY.windows_per_step, 0, CPU)
     for _ in range(steps):
         trainer.step()
     trainer.averaged.number_type = number_type
@@ -86,7 +86,7 @@ def test_bits_equal_a_plain_computation(tok, windows, number_type, error):
 def test_the_chances_for_prompts_are_those_that_are_scored(tok, windows):
     model, ids = trained(tok, windows, torch.float32), windows.ids[: windows.bounds[1]].tolist()
     _, table = model.log_probabilities([[1, 2], ids])
-    bits = -table[range(len(ids)), ids].sum() / math.log(2)
+    bits = -table[np.arange(len(ids)), ids].sum() / math.log(2)
     assert bits == pytest.approx(model.bits(windows, np.arange(1)), rel=1e-5)
 
 
@@ -101,12 +101,42 @@ def test_the_written_out_gradient_is_autograds(tok, windows):
     torch.testing.assert_close([w.grad for w in model.parameters()], list(expected))
 
 
+def test_a_step_never_waits_for_the_device(tok, windows):
+    """torch's meta device holds no numbers, so whatever would wait for one raises."""
+    model = LanguageModel(TINY, tok.vocab_size, torch.device("meta"))
+    model.add_gradients(*windows.batch(np.arange(4)))
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
+def test_a_mixture_scores_each_sources_heldout_text(cli, vocab, tmp_path):
+    for seed, name in enumerate(("news", "books")):
+        write_jsonl(tmp_path / f"{name}.jsonl", prose(40, seed=seed))
+        write_jsonl(tmp_path / f"{name}-unseen.jsonl", prose(2 + seed, seed=60 + seed))
+    source = '[[sources]]\nname = "{0}"\npaths = ["{0}.jsonl"]\nheldout = ["{0}-unseen.jsonl"]\n'
+    (tmp_path / "mix.toml").write_text(
+        f"{source.format('news')}weight = 3\n{source.format('books')}"
+    )
+    small = ["--model-size", "tiny", "--tokens", 3000, "--seeds", 1, "--runs", tmp_path / "runs"]
+    rows = json.loads(cli("trial", vocab, "--config", tmp_path / "mix.toml", *small, "--json").out)
+    assert {row["heldout"]: row["heldout_bytes"] for row in rows} == {
+        "news": len("".join(prose(2, seed=60)).encode()),
+        "books": len("".join(prose(3, seed=61)).encode()),
+    }
+
+
+def test_a_run_in_another_number_type_is_not_reused(trial, monkeypatch):
+    for number_type in (torch.float32, torch.bfloat16):
+        monkeypatch.setattr("cnfmce._trial.runs.fastest_type", lambda _, found=number_type: found)
+        assert "already finished" not in trial().err
+
+
 def test_a_tokenizer_ties_with_itself_and_a_seed_repeats(trial, vocab):
     options = ("--against", vocab, "--seeds", 2, "--json")
     ours, theirs = first = json.loads(trial(*options).out)
     assert (ours["verdict"], ours["equal_bytes"]["verdict"], ours["change"]) == ("tie", "tie", 0)
     assert theirs["verdict"] == "baseline"
     assert ours["spread"] > 0
+    assert ours["change_interval"] == [0, 0]
     assert json.loads(trial(*options, runs="other").out) == first
 
 
@@ -116,8 +146,10 @@ def test_against_bpe(trial, tok, tmp_path):
     assert (bpe["tokenizer"], bpe["vocab_size"]) == ("bpe", 1000)
     assert ours["heldout_bytes"] == bpe["heldout_bytes"] == len("".join(HELDOUT).encode())
     assert ours["heldout_tokens"] == sum(len(tok.encode(text)) for text in HELDOUT)
-    assert ours["equal_bytes"]["training_bytes"] == bpe["training_bytes"]
-    assert ours["training_flops"] == pytest.approx(bpe["training_flops"], rel=0.15)
+    assert ours["equal_bytes"]["training_bytes"] == pytest.approx(bpe["training_bytes"], rel=0.15)
+    assert ours["training_flops"] == pytest.approx(bpe["training_flops"], rel=0.02)
+    assert ours["training_steps"] == bpe["training_steps"]
+    assert ours["change_interval"] is None
     for row in (ours, bpe):
         assert 0.8 < row["bits_per_byte"] * row["bytes_per_token"] / math.log2(1000) < 1
     assert bpe["cut_prompt_bits"] == pytest.approx(0, abs=1e-6)

@@ -13,12 +13,16 @@ from cnfmce._base.settings import Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import prepare_corpus
 from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
-from cnfmce._trial.text import read_text, sample_of, warn_of_copies
+from cnfmce._trial.text import Mixture, read_text, sample_of, warn_of_copies
 from cnfmce._trial.windows import PADDING, START, Windows
 
 
 def strings(texts):
     return Strings.of([text.encode() for text in texts])
+
+
+def mixture(*sources):
+    return Mixture(list(map(strings, sources)), np.full(len(sources), 1 / len(sources)))
 
 
 def test_windows_worked_out_on_paper():
@@ -71,8 +75,8 @@ def test_a_large_corpus_is_read_in_part_and_not_only_at_its_start(tmp_path):
 
 def test_copies_are_reported(caplog):
     caplog.set_level(logging.WARNING)
-    warn_of_copies(strings(["aa", "bb"]), {"clean": strings(["a", "cc"])})
+    warn_of_copies(mixture(["aa"], ["bb"]), {"clean": strings(["a", "cc"])})
     assert not caplog.text
-    warn_of_copies(strings(["aa", "bb", "aa", "cc"]), {"leaky": strings(["bb", "x", "y"])})
+    warn_of_copies(mixture(["aa", "bb"], ["aa", "cc"]), {"leaky": strings(["bb", "x", "y"])})
     assert "25% of it is copies" in caplog.text
     assert "1 of the 3 held-out documents in leaky" in caplog.text

@@ -17,10 +17,11 @@ _BY_COMPUTE = "Default: as many as the model size's compute allows."
 @with_settings(READING)
 def trial(
     vocab: Vocab,
-    heldout: Annotated[
-        list[str], Option(metavar="INPUT", help="Text to score, not trained on. Repeatable.")
-    ],
     inputs: Inputs = None,
+    heldout: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Text to score, beside the sources' own. Repeatable."),
+    ] = None,
     against: Annotated[
         list[str] | None,
         Option(
@@ -56,7 +57,7 @@ def trial(
     rows = cnfmce.trial(
         vocab,
         inputs,
-        heldout,
+        heldout or (),
         against or (),
         pattern=pattern or (),
         tokens=tokens,
