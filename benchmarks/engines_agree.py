@@ -6,22 +6,21 @@ import tempfile
 from pathlib import Path
 
 from common import KINDS, documents, parser, print_table
+from spark_connect import classic_session, connect_session
 
 import cnfmce
-from cnfmce._base.settings import Resources
-from cnfmce._engines.spark.session import spark_context
 
 
-def row(corpus: Path, kind: str) -> list[object]:
+def row(corpus: Path, kind: str, session: object) -> list[object]:
     folder, size = corpus / "train" / kind, 250_000 if kind == "en" else 32_768
     trained = [
-        cnfmce.train(folder, size),
+        cnfmce.train(folder, size, session),
         cnfmce.train(folder, size, spark=False),
         cnfmce.train_from_iterator(documents(folder), size),
     ]
     with tempfile.TemporaryDirectory() as scratch:
         first, second = Path(scratch, "spark"), Path(scratch, "threads")
-        cnfmce.tokenize(trained[0], folder, first)
+        cnfmce.tokenize(trained[0], folder, first, spark=session)
         cnfmce.tokenize(trained[0], folder, second, spark=False)
         names = sorted({*os.listdir(first), *os.listdir(second)})
         equal, _, _ = filecmp.cmpfiles(first, second, names, shallow=False)
@@ -29,7 +28,9 @@ def row(corpus: Path, kind: str) -> list[object]:
 
 
 if __name__ == "__main__":
-    corpus = parser(__doc__).parse_args().corpus
-    with spark_context(None, Resources()):
+    arguments = parser(__doc__)
+    arguments.add_argument("--connect", action="store_true", help="reach Spark through Connect")
+    given = arguments.parse_args()
+    with (connect_session if given.connect else classic_session)() as spark:
         headings = ["text", "size", "Spark", "threads", "iterator", "equal shard files"]
-        print_table(headings, (row(corpus, kind) for kind in KINDS))
+        print_table(headings, (row(given.corpus.resolve(), kind, spark) for kind in KINDS))

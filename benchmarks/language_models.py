@@ -29,10 +29,10 @@ from cnfmce._trial.text import sample_of
 SIZES = {"en": 32_768, "zh": 8192, "code": 8192, "math": 8192}
 PRESET = "--preset model"
 PROBES: dict[str, dict[str, Any]] = {
-    "no phrases": {"max_phrase_share": 0.0},
     "no rare phrases": {"max_phrase_share": 0.01},
     "none that ends in punctuation": {"rule": ends_in_a_word},
     "only cohesive ones": {"rule": is_cohesive},
+    "no phrases": {"max_phrase_share": 0.0},
 }
 TOKENS, SEEDS, LONGER = 1_500_000, 3, 3
 MODEL_BYTES = 30_000_000  # the part of the training text which the models draw their windows from

@@ -12,6 +12,7 @@ from peers import train_bpe
 from cnfmce._evaluation.rivals.patterns import O200K
 
 SIZE, ROUNDS = 65_536, 3
+SLOW_SECONDS = 20  # a job that takes longer runs once
 DATATROVE = """
 import os, sys
 from datatrove.executor import LocalPipelineExecutor
@@ -53,7 +54,7 @@ if __name__ == "__main__":
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     for number in range(ROUNDS):
         for name, command in commands.items():
-            if number == 0 or "ten times" not in name:
+            if number == 0 or runs[name][0].seconds < SLOW_SECONDS:
                 with tempfile.TemporaryDirectory() as scratch:
                     runs[name].append(run_measured([*command, Path(scratch)]))
     print_table(

@@ -1,48 +1,89 @@
-"""Training through Spark Connect beside classic Spark, with both sessions already started."""
+"""Training through Spark Connect beside classic Spark, with both sessions already started.
+
+One more row runs the DataFrames of Connect's transport on the classic session, in place of its RDDs.
+"""
 
 import os
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from common import parser, print_table
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import cnfmce
+from cnfmce._engines.spark.classic import Classic
+from cnfmce._engines.spark.connect import Connect
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from connect_server import connect_server
 
-SIZE, ROUNDS = 250_000, 3
+SIZE, ROUNDS = 250_000, 2
+PROPERTIES = {"spark.driver.memory": "2g", "spark.driver.extraJavaOptions": "-XX:+UseG1GC"}
+
+
+def classic_session() -> SparkSession:
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    builder = SparkSession.builder.master("local[2]").config("spark.ui.showConsoleProgress", False)
+    return builder.config(map=PROPERTIES).getOrCreate()
+
+
+@contextmanager
+def connect_session() -> Iterator[ConnectSession]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        connect_server(Path(folder), **PROPERTIES) as url,
+        ConnectSession.builder.remote(url).create() as session,
+    ):
+        yield session
+
+
+class ClassicDataFrames(Connect):
+    bundle = "none"
+
+    def __init__(self, context: Any, cleanup: ExitStack) -> None:
+        super().__init__(SparkSession(context), cleanup)
+        rdds = Classic(context, cleanup)
+        self.share, self.share_files = rdds.share, rdds.share_files
+        self.properties, self.local_scratch = rdds.properties, rdds.local_scratch
+
+    def run(self, frame: Any, title: str) -> Any:
+        return frame.toArrow()
+
+
+def train(session: Any, way: Any, folder: Path, size: int) -> tuple[float, str]:
+    started = time.perf_counter()
+    with way:
+        fingerprint = cnfmce.train(folder, size, session).fingerprint
+    return time.perf_counter() - started, fingerprint
+
 
 if __name__ == "__main__":
     corpus = parser(__doc__).parse_args().corpus.resolve()
-    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    properties = {"spark.driver.memory": "2g", "spark.driver.extraJavaOptions": "-XX:+UseG1GC"}
-    classic = SparkSession.builder.master("local[2]").config(map=properties).getOrCreate()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        connect_server(Path(folder), **properties) as url,
-    ):
-        sessions = {"classic": classic, "Connect": ConnectSession.builder.remote(url).create()}
-        seconds: dict[str, list[float]] = {name: [] for name in sessions}
-        fingerprints = {}
-        for session in sessions.values():  # so that each has started its workers
-            cnfmce.train(corpus / "heldout/en", 1000, session)
-        for _ in range(ROUNDS):
-            for name, session in sessions.items():
-                started = time.perf_counter()
-                fingerprints[name] = cnfmce.train(corpus / "train/en", SIZE, session).fingerprint
-                seconds[name].append(time.perf_counter() - started)
-        sessions["Connect"].stop()
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    as_frames = patch("cnfmce._engines.spark.engine.Classic", ClassicDataFrames)
+    with classic_session() as classic, connect_session() as connect:
+        ways = {
+            "classic, with RDDs": (classic, nullcontext()),
+            "classic, with DataFrames": (classic, as_frames),
+            "Connect": (connect, nullcontext()),
+        }
+        for way in ways.values():  # so that each has started its workers
+            train(*way, corpus / "heldout/en", 1000)
+        rounds = [
+            [train(*way, corpus / "train/en", SIZE) for way in ways.values()] for _ in range(ROUNDS)
+        ]
+    medians = [statistics.median(took for took, _ in runs) for runs in zip(*rounds, strict=True)]
     print_table(
         ["session", "seconds", "ratio", "fingerprint"],
         (
-            [name, f"{median:.1f}", f"{median / medians['classic']:.2f}", fingerprints[name][:8]]
-            for name, median in medians.items()
+            [name, f"{median:.1f}", f"{median / medians[0]:.2f}", fingerprint[:8]]
+            for name, median, (_, fingerprint) in zip(ways, medians, rounds[0], strict=True)
         ),
     )

@@ -1,4 +1,4 @@
-"""The whole `train` command on both engines, beside Hugging Face's byte-level BPE trainer."""
+"""The whole `train` command on both engines, beside three trainers of byte-level BPE."""
 
 import json
 import statistics
@@ -12,16 +12,29 @@ from typing import Any
 from common import CNFMCE, Run, documents, parser, print_table, run_measured
 
 SIZE = 250_000
-PEER = "BpeTrainer, text already in memory"
+PEERS = ("BpeTrainer", "rustbpe", "gigabpe")  # ratios are to the first
 
 
-def time_the_peer(folder: Path) -> None:
+def time_a_peer(name: str, folder: Path) -> None:
+    """The text is already in memory, or for gigabpe in a plain file."""
+    import gigabpe
     import peers
+    import rustbpe
 
     texts = documents(folder)
-    started = time.perf_counter()
-    peers.train_bpe(texts, SIZE)
-    print(time.perf_counter() - started)
+    with tempfile.NamedTemporaryFile("w") as file:
+        if name == "gigabpe":
+            file.writelines(f"{text}\n" for text in texts)
+            file.flush()
+            texts.clear()
+        started = time.perf_counter()
+        if name == "gigabpe":
+            gigabpe.train_bpe([file.name], vocab_size=SIZE, pretokenizer="bytelevel")
+        elif name == "rustbpe":
+            rustbpe.Tokenizer().train_from_iterator(iter(texts), SIZE)
+        else:
+            peers.train_bpe(texts, SIZE)
+        print(time.perf_counter() - started)
 
 
 def train(command: list[Any], folder: Path) -> tuple[Run, dict[str, Any]]:
@@ -32,7 +45,7 @@ def train(command: list[Any], folder: Path) -> tuple[Run, dict[str, Any]]:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--peer", action="store_true", help="run the peer alone")
+    arguments.add_argument("--peer", choices=PEERS, help="run one peer alone")
     arguments.add_argument(
         "--other", type=Path, help="another checkout, built in place, to time too"
     )
@@ -40,18 +53,19 @@ if __name__ == "__main__":
     given = arguments.parse_args()
     folder = given.corpus / "train/en"
     if given.peer:
-        time_the_peer(folder)
+        time_a_peer(given.peer, folder)
         sys.exit()
 
     commands = {"Spark": [*CNFMCE, "train"], "--no-spark": [*CNFMCE, "train", "--no-spark"]}
     if given.other:
         other = ["env", "--chdir", given.other, f"PYTHONPATH={given.other.resolve()}"]
-        commands["the other checkout"] = [*other, *CNFMCE, "train"]
-    seconds, peaks, notes = defaultdict(list), defaultdict(list), {PEER: [""] * 4}
+        commands |= {f"{name}, other checkout": [*other, *rest] for name, rest in commands.items()}
+    seconds, peaks, notes = defaultdict(list), defaultdict(list), {name: [""] * 4 for name in PEERS}
     for _ in range(given.runs):
-        peer = run_measured([sys.executable, __file__, given.corpus, "--peer"])
-        seconds[PEER].append(float(peer.output.split()[-1]))
-        peaks[PEER].append(peer.peak_mb["all"])
+        for name in PEERS:
+            peer = run_measured([sys.executable, __file__, given.corpus, "--peer", name])
+            seconds[name].append(float(peer.output.split()[-1]))
+            peaks[name].append(peer.peak_mb["all"])
         for name, command in commands.items():
             run, manifest = train(command, folder.resolve())
             seconds[name].append(run.seconds)
@@ -63,7 +77,7 @@ if __name__ == "__main__":
     print_table(
         ["trainer", "seconds", "ratio", "peak MB", "counting", "usage", "filter", "fingerprint"],
         (
-            [name, f"{took:.1f}", f"{took / median[PEER]:.2f}", max(peaks[name]), *notes[name]]
+            [name, f"{took:.1f}", f"{took / median[PEERS[0]]:.2f}", max(peaks[name]), *notes[name]]
             for name, took in median.items()
         ),
     )

@@ -1,7 +1,6 @@
 """The characters that get a token whatever the filter thinks of them."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Resources
 from cnfmce._base.settings.declaring import exactly
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 CharacterCounts: TypeAlias = Integers  # sorted rows of (source, code point, count)
 NOT_COUNTED: CharacterCounts = np.zeros((0, 3), np.int64)
 _CODE_POINTS = 0x110000
+_BYTES_ADDED_AT_ONCE = 4 << 20
 
 
 def count_characters(
@@ -105,9 +106,10 @@ def _count(markers: Markers, batches: Iterator[Batch]) -> Iterator[tuple[int, by
 
 
 def _add_up(blobs: Iterator[Bytes]) -> CharacterCounts:
-    totals: Counter[tuple[int, int]] = Counter()
-    for blob in blobs:
-        for source, code, count in np.frombuffer(blob, np.int64).reshape(-1, 3).tolist():
-            totals[source, code] += count
-    rows = [(*key, count) for key, count in sorted(totals.items())]
-    return np.array(rows, np.int64).reshape(-1, 3)
+    totals = NOT_COUNTED
+    for some in batched(blobs, len, _BYTES_ADDED_AT_ONCE):
+        rows = np.concatenate([totals, *(np.frombuffer(b, np.int64).reshape(-1, 3) for b in some)])
+        keys, places = np.unique(rows[:, 0] * _CODE_POINTS + rows[:, 1], return_inverse=True)
+        totals = np.column_stack([*np.divmod(keys, _CODE_POINTS), np.zeros_like(keys)])
+        np.add.at(totals[:, 2], places, rows[:, 2])
+    return totals
