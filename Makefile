@@ -1,4 +1,4 @@
-# `make demo` and `make test` work on a fresh clone. docs/development.md lists the rest.
+# `make demo` and `make test` work on a fresh clone. CONTRIBUTING.md lists the rest.
 
 VENV ?= .venv
 EXTRAS ?= test
@@ -9,9 +9,9 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.
 BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
 
-.PHONY: demo install build test test-integration lint test-environments fuzz prerequisites
+.PHONY: demo install build test test-integration lint test-environments fuzz prerequisites java
 
-demo: install
+demo: install java
 	$(BIN)/cnfmce demo
 	@echo "\nFor those commands, first: source $(VENV)/bin/activate"
 
@@ -23,7 +23,7 @@ build:
 test: $(VENV)/.installed-$(EXTRAS)
 	$(PYTEST) --ignore tests/system
 
-test-integration: $(VENV)/.installed-$(EXTRAS)
+test-integration: $(VENV)/.installed-$(EXTRAS) java
 	$(PYTEST) tests/system
 	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
 	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(PYTEST) $(KERNEL_TESTS)
@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-environments: $(VENV)/.installed-$(EXTRAS)
+test-environments: $(VENV)/.installed-$(EXTRAS) java
 	$(BIN)/pytest -m environments
 
 # Needs GCC on Linux. Python itself is not instrumented, so the runtime is loaded first.
@@ -46,6 +46,9 @@ fuzz: $(VENV)/.installed-$(EXTRAS)
 
 prerequisites:
 	@sh scripts/prerequisites.sh $(VENV)
+
+java:
+	@sh scripts/prerequisites.sh $(VENV) java
 
 $(VENV)/.installed: $(SOURCES) | prerequisites
 	$(BIN)/python -m pip install --quiet --editable .

@@ -4,10 +4,14 @@ CNFMCE_CHECKED=1 turns on Cython's bounds checks.
 """
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+
+if sys.platform == "win32":
+    sys.exit("cnfmce runs on Linux and macOS. On Windows, install it inside WSL: `wsl --install`")
 
 checked = os.environ.get("CNFMCE_CHECKED") == "1"
 kernels = Extension(

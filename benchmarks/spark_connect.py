@@ -1,6 +1,6 @@
 """Training through Spark Connect beside classic Spark, with both sessions already started.
 
-One more row runs the DataFrames of Connect's transport on the classic session, in place of its RDDs.
+One more row runs the DataFrames of Connect's transport on the classic session, in place of RDDs.
 """
 
 import os

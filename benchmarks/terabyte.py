@@ -1,7 +1,7 @@
 """An estimate for a large cluster, from one real task of each pass and a replay of its output.
 
-The job believes that it has the cluster's cores and tasks, so it plans as it would there. One mapper
-reads en. Its first reducer is then timed on that mapper's blobs, once for each task of the cluster.
+The job believes that it has the cluster's cores and tasks, so it plans as it would there. One
+mapper reads en. The first reducer is then timed on that mapper's blobs, once for each task.
 """
 
 import time

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make sure of Java, a C compiler and a Python environment in the folder $1.
+# Make sure of a C compiler, a Python environment in the folder $1, and Java if $2 is "java".
 # What is missing is installed if a package manager allows it; otherwise the command is printed.
 set -eu
 
@@ -39,8 +39,10 @@ need() {
     exit 1
 }
 
-need has_java "Java 17 or later (on the PATH, or at JAVA_HOME if that is set)" \
-    default-jre-headless java-21-openjdk-headless "brew install --cask temurin@21"
+if [ "${2:-}" = java ]; then
+    need has_java "Java 17 or later (on the PATH, or at JAVA_HOME if that is set)" \
+        default-jre-headless java-21-openjdk-headless "brew install --cask temurin@21"
+fi
 need has_compiler "a C compiler" build-essential gcc "xcode-select --install"
 if [ ! -x "$1/bin/pip" ]; then
     need has_python "Python 3.11 or later with venv and its headers (PYTHON may name it)" \

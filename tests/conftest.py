@@ -26,6 +26,30 @@ settings.register_profile(
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+SKIPPED_IN_CI = {
+    "test_trl.py": "TRL pins its own libraries: make test-environments runs it",
+    "test_vllm.py": "vLLM takes minutes to install: make test-environments runs it",
+    "test_the_checked_build_checks_bounds": "the run with bounds checks has it",
+}
+
+
+def refuse_a_skip(report):
+    is_listed = any(name in report.nodeid for name in SKIPPED_IN_CI)
+    if report.skipped and os.environ.get("CNFMCE_NO_SKIPS") and not is_listed:
+        report.outcome, report.longrepr = "failed", f"CI may not skip this: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_a_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_a_skip((yield))
+
+
 def pytest_collection_modifyitems(items):
     """The slowest file goes first, so that no worker is left to run it alone at the end."""
     items.sort(key=lambda item: item.path.name != "test_processes.py")

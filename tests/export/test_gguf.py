@@ -6,7 +6,6 @@ import pytest
 from reference import BYTES
 
 from cnfmce import InputError, Tokenizer
-from cnfmce._base.files import as_path
 
 EOT = "<|endoftext|>"
 
@@ -77,13 +76,6 @@ def test_a_model_keeps_all_but_its_tokenizer(tmp_path):
     model = tmp_path / "out/m.gguf"
     portable().export(model.parent, "gguf", model=model, chat_template="{{ 1 }}", overwrite=True)
     assert fields_of(model)["tokenizer.chat_template"] == "{{ 1 }}"
-
-
-def test_an_export_to_a_bucket(bucket, tmp_path):
-    for folder in (f"{bucket}/out", tmp_path):
-        portable().export(folder, "gguf")
-    uploaded = as_path(f"{bucket}/out/vocabulary.gguf").read()
-    assert uploaded == (tmp_path / "vocabulary.gguf").read_bytes()
 
 
 @pytest.mark.parametrize(

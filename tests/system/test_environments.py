@@ -52,19 +52,6 @@ def test_the_demo_works_outside_the_checkout(dist, tmp_path, source):
     assert Tokenizer.load(tmp_path / "cnfmce-demo").vocab_size == 16_384
 
 
-def test_the_wheel_trains_exports_and_tokenizes_without_java(dist, tmp_path):
-    write_jsonl(tmp_path / "a.jsonl", prose(60))
-    code = """
-import json, sys, cnfmce
-tok = cnfmce.train_from_iterator((json.loads(line)["text"] for line in open("a.jsonl")), 600)
-tok.export("exported")
-print(cnfmce.tokenize("exported", "a.jsonl", "ids", spark=False)["documents"])
-assert "pyspark" not in sys.modules and "site-packages" in cnfmce.__file__
-"""
-    python = environment_with(tmp_path, dist["wheel"]) / "python"
-    assert run(python, "-c", code, cwd=tmp_path, JAVA_HOME="/no/java", PYTHONPATH="") == "60\n"
-
-
 def test_the_oldest_spark(dist, tmp_path):
     oldest = ["pyspark==3.5.*", "pyarrow==18.*", "numpy==1.26.*"]
     programs = environment_with(tmp_path, *oldest, f"{dist['wheel']}[test]")

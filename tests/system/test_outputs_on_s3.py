@@ -8,6 +8,7 @@ import pytest
 from loopback_s3 import loopback_s3
 from nightly import Nightly
 from outputs import NAMES, files_below, refuses_each_name
+from reference import BYTES
 
 from cnfmce import Tokenizer
 from cnfmce._base.files import RemotePath, as_path
@@ -104,3 +105,11 @@ def test_a_run_that_stalls_before_a_request_spares_the_next_ones_output(
         main(list(map(str, command)))
     assert len(finished) == 4
     assert files_below(root) == finished
+
+
+def test_a_gguf_export_to_a_bucket(root, tmp_path):
+    portable = Tokenizer.from_tokens(BYTES, "portable", special_tokens=["<|endoftext|>"])
+    for folder in (f"{root}/out", tmp_path):
+        portable.export(folder, "gguf")
+    uploaded = as_path(f"{root}/out/vocabulary.gguf").read()
+    assert uploaded == (tmp_path / "vocabulary.gguf").read_bytes()

@@ -1,4 +1,4 @@
-"""The tools that CI does not install: transformers 4, lm-eval, TRL, vLLM and llama.cpp.
+"""The tools that CI does not install: transformers 4, lm-eval's tasks, TRL, vLLM and llama.cpp.
 
 Each library goes into an environment that lies over this one. llama.cpp comes from PATH, or else
 from conda-forge through micromamba.
