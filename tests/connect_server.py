@@ -47,4 +47,4 @@ def connect_server(folder, **properties):
             assert server.poll() is None, (folder / "server.log").read_text()
             yield f"sc://127.0.0.1:{port}"
         finally:
-            server.terminate()
+            server.kill()  # its own shutdown may wait for a task that was cancelled

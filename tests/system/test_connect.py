@@ -49,14 +49,18 @@ def client(url, corpus, vocab, tmp_path):
         ]
         path = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
         return subprocess.Popen(
-            command, env=os.environ | {"PYTHONPATH": path}, stderr=subprocess.PIPE, text=True
+            command,
+            env=os.environ | {"PYTHONPATH": path},
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     return start
 
 
 def finish(process):
-    said = process.communicate()[1]
+    said = process.communicate(timeout=200)[1]
     assert process.returncode == 0, said[-3000:]
     return said
 
