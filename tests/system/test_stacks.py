@@ -50,6 +50,8 @@ def python_with(folder, *requirements):
     beneath = sysconfig.get_path("purelib")
     (site_packages / "beneath.pth").write_text(f"import site; site.addsitedir({beneath!r})\n")
     run(folder / "bin/python", "-m", "pip", "install", "--no-compile", *requirements)
+    (folder / "bin/cnfmce").write_text(f'#!/bin/sh\nexec {folder}/bin/python -m cnfmce "$@"\n')
+    (folder / "bin/cnfmce").chmod(0o755)
     return folder / "bin/python"
 
 
