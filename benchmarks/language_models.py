@@ -34,6 +34,7 @@ PROBES: dict[str, dict[str, Any]] = {
     "only cohesive ones": {"rule": is_cohesive},
     "no phrases": {"max_phrase_share": 0.0},
 }
+MODEL = MODEL_SIZES["small"]
 TOKENS, SEEDS, LONGER = 1_500_000, 3, 3
 MODEL_BYTES = 30_000_000  # the part of the training text which the models draw their windows from
 HALVES, HALF_BYTES = ("choose", "report"), 300_000
@@ -69,7 +70,7 @@ class Kind:
             if not rivals[0].exists():
                 like = open_contenders(vocab, [], [])[0].vocabulary
                 rivals[0].write_bytes(train_bpe(like, [self._text]))
-        return Arm.of(open_contenders(vocab, rivals, [])[-1], self._texts, MODEL_SIZES["small"])
+        return Arm.of(open_contenders(vocab, rivals, [])[-1], self._texts, MODEL)
 
     def _vocabulary(self, name: str) -> Path:
         folder: Path = self._work / "-".join(["trial", self.name, *name.strip("-").split()])
@@ -121,4 +122,6 @@ if __name__ == "__main__":
         *("text", "tokens saved", "BPE's bits per byte"),
         *("at equal compute", "at equal bytes", "on the choosing half"),
     ]
-    print_table(headings, table(arguments.parse_args()))
+    given = arguments.parse_args()
+    print(f"{MODEL.parameters:,} weights in the layers, and the compute of {TOKENS:,} BPE tokens")
+    print_table(headings, table(given))
