@@ -4,10 +4,11 @@ import os
 import sys
 import uuid
 
+import installing
 import pytest
 from hypothesis import HealthCheck, settings
 from outputs import command_into  # noqa: F401
-from support import Printed, prose, train_in_process, write_jsonl
+from support import ROOT, Printed, prose, train_in_process, write_jsonl
 
 from cnfmce._cli import main
 
@@ -115,6 +116,15 @@ def vocab(tok, tmp_path_factory):
     folder = tmp_path_factory.mktemp("vocab") / "ours"
     tok.save(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory):
+    """An sdist of the last commit, and the wheel that is built from it."""
+    folder = tmp_path_factory.mktemp("dist")
+    installing.run("git", "clone", ROOT, "clone", cwd=folder)
+    installing.run(sys.executable, "-m", "build", "--outdir", folder, "clone", cwd=folder)
+    return {"wheel": next(folder.glob("*.whl")), "sdist": next(folder.glob("*.tar.gz"))}
 
 
 @pytest.fixture(scope="session")

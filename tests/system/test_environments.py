@@ -1,48 +1,22 @@
-"""Other ways to install, and other versions of Spark, tokenizers and Airflow.
+"""Other ways to install, other compilers and Pythons, and other versions of tokenizers and Airflow.
 
 Each test builds an environment from the package index, so they run apart from the rest.
 """
 
 import json
 import os
-import subprocess
+import shutil
 import sys
-import venv
 
 import pytest
+from installing import environment_with, run, run_tests
 from support import ROOT, prose, tokens_of, write_jsonl
 
 from cnfmce import Tokenizer
 
 pytestmark = pytest.mark.environments
 
-
-def run(*command, cwd, **environment):
-    inherited = {k: v for k, v in os.environ.items() if k not in ("PYSPARK_PYTHON", "SPARK_HOME")}
-    done = subprocess.run(
-        list(map(str, command)),
-        cwd=cwd,
-        env=inherited | environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
-
-
-def environment_with(folder, *requirements):
-    venv.create(folder / "env", with_pip=True)
-    run(folder / "env/bin/pip", "install", "--no-compile", *requirements, cwd=folder)
-    return folder / "env/bin"
-
-
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    """An sdist of the last commit, and the wheel that is built from it."""
-    folder = tmp_path_factory.mktemp("dist")
-    run("git", "clone", ROOT, "clone", cwd=folder)
-    run(sys.executable, "-m", "build", "--outdir", folder, "clone", cwd=folder)
-    return {"wheel": next(folder.glob("*.whl")), "sdist": next(folder.glob("*.tar.gz"))}
+NEWEST_PYTHON = "3.14"  # that pyspark supports
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
@@ -52,11 +26,40 @@ def test_the_demo_works_outside_the_checkout(dist, tmp_path, source):
     assert Tokenizer.load(tmp_path / "cnfmce-demo").vocab_size == 16_384
 
 
-def test_the_oldest_spark(dist, tmp_path):
-    oldest = ["pyspark==3.5.*", "pyarrow==18.*", "numpy==1.26.*"]
-    programs = environment_with(tmp_path, *oldest, f"{dist['wheel']}[test]")
-    tests = [ROOT / "tests/system" / name for name in ("test_spark.py", "test_processes.py")]
-    assert " passed" in run(programs / "pytest", *tests, cwd=tmp_path)
+def test_our_transformers_class_needs_no_other_library_of_ours(dist, tok, tmp_path):
+    tok.export(tmp_path / "exported")
+    python = environment_with(tmp_path, "numpy", "transformers") / "python"
+    run(python, "-m", "pip", "install", "--no-deps", dist["wheel"])
+    code = """
+import json, sys, transformers
+theirs = transformers.AutoTokenizer.from_pretrained("exported", trust_remote_code=True)
+theirs.save_pretrained("saved")
+theirs = transformers.AutoTokenizer.from_pretrained("saved", trust_remote_code=True)
+ids = theirs(sys.argv[1:], return_offsets_mapping=True)["input_ids"]
+print(json.dumps([ids, theirs.batch_decode(ids)]))
+"""
+    texts = prose(3, seed=4)
+    printed = run(python, "-c", code, *texts, cwd=tmp_path, HF_HOME=str(tmp_path / "cache"))
+    assert json.loads(printed) == [tok.encode_batch(texts), texts]
+
+
+def test_the_newest_python(dist, tmp_path):
+    if not (python := shutil.which(f"python{NEWEST_PYTHON}")):
+        assert shutil.which("micromamba"), f"this needs python{NEWEST_PYTHON} or micromamba on PATH"
+        create = ["micromamba", "create", "--yes", "--channel", "conda-forge"]
+        run(*create, "--prefix", tmp_path / "conda", f"python={NEWEST_PYTHON}")
+        python = tmp_path / "conda/bin/python"
+    python = environment_with(tmp_path, f"{dist['wheel']}[test]", python=python) / "python"
+    run_tests(python, "--numprocesses", 2, "--dist", "loadfile")
+
+
+def test_the_kernels_under_clang(tmp_path):
+    assert shutil.which("clang"), "this needs clang on PATH"
+    folders = ["--build-temp", tmp_path / "objects", "--build-lib", tmp_path]
+    run(sys.executable, "setup.py", "build", *folders, CC="clang", LDSHARED="clang -shared")
+    assert b"clang version" in next(tmp_path.glob("cnfmce/*.so")).read_bytes()
+    tests = ["tests/mce", "tests/training", "tests/test_tokenizer.py", "tests/test_releases.py"]
+    run_tests(sys.executable, "--numprocesses", 2, *tests, PYTHONPATH=str(tmp_path))
 
 
 def test_a_portable_export_under_tokenizers_1(cli, tok, tmp_path):

@@ -18,6 +18,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+from installing import run, run_tests
 from support import ROOT, free_port, prose, tokens_of, wait_for
 
 from cnfmce import Tokenizer
@@ -32,18 +33,6 @@ mistral_common msgspec openai orjson oss-harmony partial-json-parser prometheus_
 py-cpuinfo pybase64 python-json-logger pyzmq transformers<5.26 uvloop xgrammar==0.2.9"""
 
 
-def run(*command, cwd=ROOT, **environment):
-    done = subprocess.run(
-        list(map(str, command)),
-        cwd=cwd,
-        env=os.environ | environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:].decode(errors="replace")
-    return done.stdout.decode(errors="replace")
-
-
 def python_with(folder, *requirements):
     venv.create(folder)
     site_packages = next(folder.glob("lib/*/site-packages"))
@@ -55,10 +44,9 @@ def python_with(folder, *requirements):
     return folder / "bin/python"
 
 
-def run_tests(python, *paths, **environment):
-    command = [python, "-m", "pytest", "-m", "", *(ROOT / "tests" / path for path in paths)]
-    printed = run(*command, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **environment)
-    assert " passed" in printed
+def run_over(python, *paths, **environment):
+    tests = ["-m", "", *(f"tests/{path}" for path in paths)]
+    printed = run_tests(python, *tests, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **environment)
     assert "could not import" not in printed
 
 
@@ -79,7 +67,7 @@ def llama_cpp(tmp_path_factory):
 
 def test_transformers_4(tmp_path):
     python = python_with(tmp_path / "env", "transformers==4.57.*")
-    run_tests(python, "export/test_huggingface.py", "integrations", "system/test_generation.py")
+    run_over(python, "export/test_huggingface.py", "integrations", "system/test_generation.py")
 
 
 def test_transformers_4_and_5_load_what_the_other_saved(tok, tmp_path):
@@ -103,17 +91,17 @@ tokenizer.save_pretrained(str(step + 1))
 
 
 def test_lm_eval(lm_eval_python):
-    run_tests(lm_eval_python, "system/test_lm_eval.py")
+    run_over(lm_eval_python, "system/test_lm_eval.py")
 
 
 def test_trl(tmp_path):
-    run_tests(python_with(tmp_path / "env", "trl"), "system/test_trl.py")
+    run_over(python_with(tmp_path / "env", "trl"), "system/test_trl.py")
 
 
 def test_vllm(tmp_path):
     python = python_with(tmp_path / "env", *VLLM_IMPORTS.split())
     run(python, "-m", "pip", "install", "--no-compile", "--no-deps", "vllm==0.35.0")
-    run_tests(python, "system/test_vllm.py", VLLM_NO_USAGE_STATS="1")
+    run_over(python, "system/test_vllm.py", VLLM_NO_USAGE_STATS="1")
 
 
 @pytest.fixture(scope="module")
@@ -191,7 +179,7 @@ def test_llama_server_stops_at_a_turns_end_and_fills_in_the_middle(llama_cpp, to
 
 def test_the_shipping_guide(lm_eval_python, llama_cpp, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    folders = [lm_eval_python.parent, sysconfig.get_path("scripts"), os.environ["PATH"], llama_cpp]
+    folders = [lm_eval_python.parent, os.environ["PATH"], llama_cpp]
     environment = {"PATH": ":".join(map(str, folders)), "HF_DATASETS_CACHE": f"{tmp_path}/cache"}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides/shipping.md").read_text(), re.S)
     printed = [run("sh", "-ec", block, cwd=tmp_path, **environment) for block in blocks]
