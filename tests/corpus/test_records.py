@@ -1,6 +1,7 @@
 """Records as people have them, and mixtures of sources."""
 
 import json
+from itertools import product
 from unittest import mock
 
 import pyarrow as pa
@@ -138,18 +139,29 @@ def test_a_record_over_the_limit_is_refused(refusal, monkeypatch):
     assert "break it up" in refusal({"a.jsonl": b'{"text": "%s"}' % (b"a" * (2 << 20))})
 
 
-JSON_SCRAPS = st.sampled_from(
-    [b'"a"', b"null", b"1", b"NaN", b"Inf", b"-", b"01", b"[", b'"\\ud800"', b'"\t"', b'"\\u0000"']
-)
+BARE_WORDS = [b"NaN", b"-NaN", b"nan", b"Inf", b"-Inf", b"Inf.5", b"n/a", b"null1", b"[1, nan]"]
+JSON_SCRAPS = [b'"a"', b"null", b"1", b"-", b"01", b"[", b'"\\ud800"', b'"\t"', b'"\\u0000"']
 
 
-@given(st.lists(st.tuples(JSON_SCRAPS, JSON_SCRAPS, st.sampled_from([b"}", b"} ", b"}{}", b","]))))
-def test_the_fast_parser_never_disagrees_with_the_careful_one(rows):
+@pytest.mark.parametrize("neighbour", [b"", b'{"text": null}\n'])
+def test_a_bare_word_in_another_field_loses_no_text(dump, neighbour):
+    text = 'a " nan, Inf} \\'
+    line = b'{"x": %s, "y": null, "text": ' + json.dumps(text).encode() + b"}\n"
+    lines = b"".join(line % word for word in BARE_WORDS)
+    assert dump({"a.json": lines + neighbour}) == [text] * len(BARE_WORDS)
+
+
+def test_a_bare_word_is_no_text(refusal):
+    assert "not a string" in refusal({"a.jsonl": GOOD + b'{"text": nan}\n'})
+
+
+def test_the_fast_parser_never_disagrees_with_the_careful_one():
     """Which of them reads a line depends on its neighbours, and so on the splits."""
     file = CorpusFile(
         as_path("a.jsonl"), 0, "", Reading(), text_fields=(("text",),), fields=("text",)
     )
-    for row in rows:
+    values = JSON_SCRAPS + BARE_WORDS
+    for row in product(values, values, [b"}", b"} ", b"}{}", b","]):
         chunk, stats = Chunk(b'{"x": %s, "text": %s%s\n' % row, file, 0, 1), ReadStatistics()
         records = json_lines._parse_lines(chunk, stats)
         careful = [text for _, text in json_records.texts_of(records, file, stats)]

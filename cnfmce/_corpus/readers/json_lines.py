@@ -1,7 +1,6 @@
 """JSON Lines."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,6 +24,8 @@ from cnfmce._corpus.streams import Stream
 _PROBED_BYTES = 1 << 12  # at a time
 _DEEP = 200  # Arrow's parser recurses without a limit, and would crash on far deeper nesting
 _DEEP_OBJECTS = re.compile(rb'\{"[^"]*": ?(?:\{"[^"]*": ?){%d}' % _DEEP)
+# The group is a string or null. The rest is a bare word such as nan, n/a or -Inf.
+_BARE_WORD = re.compile(r'("(?:[^"\\]++|\\.)*+"?|null(?=[\s,\]}]))|-?(?:n|Inf|NaN)[^\s",:\[\]{}]*')
 
 
 def probe_json_lines(stream: Stream, file: CorpusFile) -> CorpusFile:
@@ -36,7 +37,7 @@ def probe_json_lines(stream: Stream, file: CorpusFile) -> CorpusFile:
 
 def is_json_object(line: bytes) -> bool:
     with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(line.decode(errors="replace")), dict)
+        return isinstance(_decode(line.decode(errors="replace")), dict)
     return False
 
 
@@ -81,6 +82,14 @@ def _may_be_nested(data: bytes) -> bool:
     )
 
 
+def _decode(line: str) -> Any:
+    """Some versions of Arrow let bare words pass in the fields that they skip. So we always do, or
+    a record's fate would depend on the version, and on which parser its neighbours call for."""
+    with suppress(ValueError):
+        return DECODER.decode(line)
+    return DECODER.decode(_BARE_WORD.sub(lambda found: found[1] or "NaN", line))
+
+
 def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:
     at = 0
     for line in chunk.data.split(b"\n"):
@@ -89,7 +98,7 @@ def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, 
         try:
             # Files that were joined keep their byte-order marks, and DOS ends a file with Ctrl-Z.
             if text := line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\x1a"):
-                yield where, DECODER.decode(text.decode())
+                yield where, _decode(text.decode())
         except UnicodeDecodeError:
             stats.reject(where, INVALID_UTF8)
         except ValueError:
