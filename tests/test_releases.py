@@ -25,6 +25,8 @@ def test_cnfmce_gives_the_same_ids(name):
 def test_transformers_gives_the_same_ids(name):
     from transformers import AutoTokenizer
 
+    if name.endswith("-1"):
+        pytest.importorskip("transformers", "5", "cnfmce 0.1 exported for transformers 5 alone")
     theirs = AutoTokenizer.from_pretrained(FIXTURES / name, trust_remote_code="boundary" in name)
     assert theirs(TEXT)["input_ids"] == EXPECTED[name]["ids"]
     assert theirs.decode(EXPECTED[name]["ids"]) == TEXT

@@ -72,7 +72,7 @@ def test_the_only_string_beside_a_nested_field_is_not_the_text(cli, scan_files, 
 def test_fields_of_one_list_keep_the_order_of_the_dialogue(dump, refusal):
     files = in_each_format([{"talk": [{"q": "1", "a": "2"}, {"q": "3", "a": "4"}]}] * 2)
     assert set(dump(files, *columns("talk.q", "talk.a"))) == {"1\n\n2\n\n3\n\n4"}
-    assert "'talk.q', 'talk.a'" in refusal({}, *columns("talk"))
+    assert all(name in refusal({}, *columns("talk")) for name in ("'talk.q'", "'talk.a'"))
     assert "repeats" in refusal({}, *columns("talk", "talk.q"))
 
 

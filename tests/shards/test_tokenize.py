@@ -112,7 +112,7 @@ def test_dropout_depends_on_the_seed_and_not_on_partitions(tok, texts, tmp_path)
 def test_nanotron_can_load_the_tokenizer_that_a_shard_names(tok, texts, tmp_path):
     from transformers import AutoTokenizer
 
-    name = str(ROOT / "tests/fixtures/huggingface-portable-1")
+    name = str(ROOT / "tests/fixtures/huggingface-portable-2")
     cnfmce.tokenize(name, texts, tmp_path, "datatrove", tokenizer_name=name, spark=False)
     named, _ = (tmp_path / "tokens-00000.ds.metadata").read_text().split("\n")[0].split("|")
     first = read_datatrove(tmp_path, 256)[0]

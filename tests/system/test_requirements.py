@@ -79,7 +79,8 @@ def test_every_extra_for_users_is_tried():
 
 @pytest.mark.parametrize("extras", TESTS_OF_EXTRAS)
 def test_the_lowest_versions(dist, tmp_path, extras):
-    wanted = [f"{dist['wheel']}[{extras}]", *lowest_versions(extras), *TEST_TOOLS]
+    (tmp_path / "pins.txt").write_text("\n".join(lowest_versions(extras)))
+    wanted = [f"{dist['wheel']}[{extras}]", *TEST_TOOLS, "--constraint", "pins.txt"]
     python = environment_with(tmp_path, *wanted) / "python"
     tests = shlex.split(TESTS_OF_EXTRAS[extras])
     run_tests(python, "--numprocesses", 2, "--dist", "loadfile", *tests)
