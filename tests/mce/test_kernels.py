@@ -1,6 +1,7 @@
 """The kernels against the plain-Python reference."""
 
 import os
+import platform
 import random
 from itertools import pairwise
 from pathlib import Path
@@ -176,7 +177,9 @@ def test_vectors_are_used_where_the_processor_and_the_tokens_allow():
     flags = Path("/proc/cpuinfo")
     if not flags.exists():
         pytest.skip("the processor's features are not listed here")
-    for size, expected in ((64, "avx2" in flags.read_text()), (65, False)):
+    # Under qemu, the file lists the host's features.
+    has_avx2 = platform.machine() == "x86_64" and "avx2" in flags.read_text()
+    for size, expected in ((64, has_avx2), (65, False)):
         assert Tokenizer.from_tokens([*BYTES, b"a" * size])._encoder.kernel.uses_vectors == expected
 
 

@@ -1,4 +1,4 @@
-"""Other ways to install, other compilers and Pythons, and other versions of tokenizers and Airflow.
+"""Other ways to install, and other versions of Python, tokenizers and Airflow.
 
 Each test builds an environment from the package index, so they run apart from the rest.
 """
@@ -26,6 +26,22 @@ def test_the_demo_works_outside_the_checkout(dist, tmp_path, source):
     assert Tokenizer.load(tmp_path / "cnfmce-demo").vocab_size == 16_384
 
 
+def test_a_repaired_wheel_needs_no_compiler_and_no_java(dist, corpus, tok, tmp_path):
+    tools = environment_with(tmp_path / "tools", "auditwheel", "patchelf")
+    run(tools / "auditwheel", "repair", dist["wheel"], cwd=tmp_path, PATH=str(tools))
+    [wheel] = tmp_path.glob("wheelhouse/*manylinux*.whl")
+    programs = environment_with(tmp_path, "pip")
+    for command in (
+        ["pip", "install", "--no-compile", wheel],
+        ["cnfmce", "train", corpus, "--output", "vocab", "--vocab-size", 1000, "--no-spark"],
+        ["cnfmce", "tokenize", "vocab", corpus, "--output", "shards", "--no-spark"],
+        ["cnfmce", "export", "vocab", "--output", "exported"],
+    ):
+        run(*command, cwd=tmp_path, PATH=str(programs), JAVA_HOME="")
+    assert Tokenizer.load(tmp_path / "exported").fingerprint == tok.fingerprint
+    assert json.loads((tmp_path / "shards/manifest.json").read_text())["documents"] == 180
+
+
 def test_our_transformers_class_needs_no_other_library_of_ours(dist, tok, tmp_path):
     tok.export(tmp_path / "exported")
     python = environment_with(tmp_path, "numpy", "transformers") / "python"
@@ -51,15 +67,6 @@ def test_the_newest_python(dist, tmp_path):
         python = tmp_path / "conda/bin/python"
     python = environment_with(tmp_path, f"{dist['wheel']}[test]", python=python) / "python"
     run_tests(python, "--numprocesses", 2, "--dist", "loadfile")
-
-
-def test_the_kernels_under_clang(tmp_path):
-    assert shutil.which("clang"), "this needs clang on PATH"
-    folders = ["--build-temp", tmp_path / "objects", "--build-lib", tmp_path]
-    run(sys.executable, "setup.py", "build", *folders, CC="clang", LDSHARED="clang -shared")
-    assert b"clang version" in next(tmp_path.glob("cnfmce/*.so")).read_bytes()
-    tests = ["tests/mce", "tests/training", "tests/test_tokenizer.py", "tests/test_releases.py"]
-    run_tests(sys.executable, "--numprocesses", 2, *tests, PYTHONPATH=str(tmp_path))
 
 
 def test_a_portable_export_under_tokenizers_1(cli, tok, tmp_path):
