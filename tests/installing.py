@@ -9,6 +9,7 @@ from support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
+IN_PARALLEL = ("--numprocesses", 2, "--dist", "loadfile")
 
 
 def run(*command, cwd=ROOT, **environment):

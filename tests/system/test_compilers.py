@@ -6,7 +6,7 @@ On Debian, these need clang, gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, qemu-
 import sys
 
 import pytest
-from installing import PROJECT, run, run_tests
+from installing import IN_PARALLEL, PROJECT, run, run_tests
 
 import cnfmce
 
@@ -27,7 +27,7 @@ def build(folder, compiler, **environment):
 def test_clang(tmp_path):
     assert b"clang version" in build(tmp_path, "clang").read_bytes()
     tests = [*ENCODER_TESTS, "tests/training"]
-    run_tests(sys.executable, "--numprocesses", 2, *tests, PYTHONPATH=str(tmp_path))
+    run_tests(sys.executable, *IN_PARALLEL, *tests, PYTHONPATH=str(tmp_path))
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
 """What pyproject.toml requires is enough: at its lowest versions, and with each extra alone."""
 
 import os
-import shlex
 
 import pytest
 from connect_server import connect_server
-from installing import EXTRAS, PROJECT, environment_with, run, run_tests
+from installing import EXTRAS, IN_PARALLEL, PROJECT, environment_with, run, run_tests
 from packaging.requirements import Requirement
 from packaging.version import Version
 from rivals import write_all
@@ -17,12 +16,10 @@ pytestmark = pytest.mark.environments
 
 TEST_TOOLS = [line for line in EXTRAS["test"] if not line.startswith("cnfmce")]
 # Apart, because some extras raise the lowest Spark or transformers.
-TESTS_OF_EXTRAS = {
-    "s3,huggingface,gguf,rivals": "--ignore tests/system tests tests/system/test_spark.py "
-    "tests/system/test_processes.py tests/system/test_object_store.py tests/system/test_store.py",
-    "connect": "tests/system/test_connect.py",
-    "trial,lm-eval": "tests/system/test_trial.py tests/system/test_lm_eval.py "
-    "tests/system/test_generation.py tests/integrations",
+SYSTEM_TESTS = {
+    "s3,huggingface,gguf,rivals": "spark processes evaluate_on_spark object_store store",
+    "connect": "connect",
+    "trial,lm-eval": "trial lm_eval generation",
 }
 # A command that needs the extra, and some of what it prints.
 USES = {
@@ -77,13 +74,15 @@ def test_every_extra_for_users_is_tried():
     assert set(USES) == {extra for extra in EXTRAS if not extra.startswith("test")}
 
 
-@pytest.mark.parametrize("extras", TESTS_OF_EXTRAS)
+@pytest.mark.parametrize("extras", SYSTEM_TESTS)
 def test_the_lowest_versions(dist, tmp_path, extras):
     (tmp_path / "pins.txt").write_text("\n".join(lowest_versions(extras)))
     wanted = [f"{dist['wheel']}[{extras}]", *TEST_TOOLS, "--constraint", "pins.txt"]
     python = environment_with(tmp_path, *wanted) / "python"
-    tests = shlex.split(TESTS_OF_EXTRAS[extras])
-    run_tests(python, "--numprocesses", 2, "--dist", "loadfile", *tests)
+    tests = [f"tests/system/test_{name}.py" for name in SYSTEM_TESTS[extras].split()]
+    run_tests(python, *IN_PARALLEL, *tests)
+    if "huggingface" in extras:
+        run_tests(python, *IN_PARALLEL, "--ignore", "tests/system")
 
 
 @pytest.fixture
