@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import tempfile
 import tomllib
 
 from support import ROOT
 
+TESTS = ROOT / "tests"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 IN_PARALLEL = ("--numprocesses", 2, "--dist", "loadfile")
@@ -36,7 +38,8 @@ def environment_with(folder, *requirements, python=sys.executable):
 
 
 def run_tests(python, *arguments, **environment):
-    """Runs some of these tests with the cnfmce that `python` has installed."""
-    printed = run(python, "-P", "-m", "pytest", "--quiet", *arguments, **environment)
+    """Outside the checkout, so that every process imports the cnfmce that `python` has."""
+    with tempfile.TemporaryDirectory() as folder:
+        printed = run(python, "-m", "pytest", "--quiet", *arguments, cwd=folder, **environment)
     assert " passed" in printed
     return printed

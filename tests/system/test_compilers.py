@@ -6,13 +6,13 @@ On Debian, these need clang, gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, qemu-
 import sys
 
 import pytest
-from installing import IN_PARALLEL, PROJECT, run, run_tests
+from installing import IN_PARALLEL, PROJECT, TESTS, run, run_tests
 
 import cnfmce
 
 pytestmark = pytest.mark.environments
 
-ENCODER_TESTS = ["tests/mce", "tests/test_tokenizer.py", "tests/test_releases.py"]
+ENCODER_TESTS = [TESTS / "mce", TESTS / "test_tokenizer.py", TESTS / "test_releases.py"]
 # These start another Python, which qemu-user cannot, or need transformers.
 NOT_EMULATED = "not (spawn or importing or transformers)"
 
@@ -26,7 +26,7 @@ def build(folder, compiler, **environment):
 
 def test_clang(tmp_path):
     assert b"clang version" in build(tmp_path, "clang").read_bytes()
-    tests = [*ENCODER_TESTS, "tests/training"]
+    tests = [*ENCODER_TESTS, TESTS / "training"]
     run_tests(sys.executable, *IN_PARALLEL, *tests, PYTHONPATH=str(tmp_path))
 
 

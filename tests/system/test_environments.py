@@ -9,7 +9,7 @@ import shutil
 import sys
 
 import pytest
-from installing import IN_PARALLEL, environment_with, run, run_tests
+from installing import IN_PARALLEL, TESTS, environment_with, run, run_tests
 from support import ROOT, prose, tokens_of, write_jsonl
 
 from cnfmce import Tokenizer
@@ -66,7 +66,7 @@ def test_the_newest_python(dist, tmp_path):
         run(*create, "--prefix", tmp_path / "conda", f"python={NEWEST_PYTHON}")
         python = tmp_path / "conda/bin/python"
     python = environment_with(tmp_path, f"{dist['sdist']}[test]", python=python) / "python"
-    run_tests(python, *IN_PARALLEL)
+    run_tests(python, *IN_PARALLEL, TESTS)
 
 
 def test_a_portable_export_under_tokenizers_1(cli, tok, tmp_path):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from connect_server import connect_server
-from installing import EXTRAS, IN_PARALLEL, PROJECT, environment_with, run, run_tests
+from installing import EXTRAS, IN_PARALLEL, PROJECT, TESTS, environment_with, run, run_tests
 from packaging.requirements import Requirement
 from packaging.version import Version
 from rivals import write_all
@@ -79,10 +79,10 @@ def test_the_lowest_versions(dist, tmp_path, extras):
     (tmp_path / "pins.txt").write_text("\n".join(lowest_versions(extras)))
     wanted = [f"{dist['wheel']}[{extras}]", *TEST_TOOLS, "--constraint", "pins.txt"]
     python = environment_with(tmp_path, *wanted) / "python"
-    tests = [f"tests/system/test_{name}.py" for name in SYSTEM_TESTS[extras].split()]
+    tests = [TESTS / f"system/test_{name}.py" for name in SYSTEM_TESTS[extras].split()]
     run_tests(python, *IN_PARALLEL, *tests)
     if "huggingface" in extras:
-        run_tests(python, *IN_PARALLEL, "--ignore", "tests/system")
+        run_tests(python, *IN_PARALLEL, TESTS, "--ignore", TESTS / "system")
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from installing import run, run_tests
+from installing import TESTS, run, run_tests
 from support import ROOT, free_port, prose, tokens_of, wait_for
 
 from cnfmce import Tokenizer
@@ -45,7 +45,7 @@ def python_with(folder, *requirements):
 
 
 def run_over(python, *paths, **environment):
-    tests = ["-m", "", *(f"tests/{path}" for path in paths)]
+    tests = ["-m", "", *(TESTS / path for path in paths)]
     printed = run_tests(python, *tests, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **environment)
     assert "could not import" not in printed
 
