@@ -24,8 +24,11 @@ SYSTEM_TESTS = {
 # A command that needs the extra, and some of what it prints.
 USES = {
     "connect": ("cnfmce train corpus -o out --vocab-size 500 --remote $REMOTE", "500 tokens"),
-    "s3": ("cnfmce rebuild corpus --store $BUCKET/s --vocab-size 500 --no-spark", "published"),
-    "sentencepiece": ("echo of | cnfmce encode sp.model --pieces", "of"),
+    "s3": (
+        "cnfmce rebuild corpus --heldout heldout --store $BUCKET/s --vocab-size 500 --no-spark",
+        "published",
+    ),
+    "sentencepiece": ("echo of the | cnfmce encode sp.model | cnfmce decode sp.model", "of the"),
     "huggingface": (
         f"cnfmce export vocab -o out --chat-template {ROOT}/examples/chatml.jinja && "
         "python -c 'import transformers\n"
