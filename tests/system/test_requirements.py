@@ -45,7 +45,7 @@ USES = {
     "rivals": (
         "cnfmce evaluate vocab corpus --against bpe --bpe-text corpus --against sp.model "
         "--against bpe.tiktoken --pattern '\\s*\\S+|\\s+' --html report.html",
-        "than bpe.tiktoken",
+        "than sp.model",
     ),
     "trial": (
         "cnfmce trial vocab corpus --heldout heldout --model-size tiny --tokens 3000 --seeds 2 "

@@ -103,6 +103,7 @@ def test_the_written_out_gradient_is_autograds(tok, windows):
 
 def test_a_step_never_waits_for_the_device(tok, windows):
     """torch's meta device holds no numbers, so whatever would wait for one raises."""
+    pytest.importorskip("transformers", "5.1", "its Llama does not run on the meta device")
     model = LanguageModel(TINY, tok.vocab_size, torch.device("meta"))
     model.add_gradients(*windows.batch(np.arange(4)))
     assert all(weight.grad is not None for weight in model.parameters())
