@@ -85,9 +85,10 @@ def _may_be_nested(data: bytes) -> bool:
 def _decode(line: str) -> Any:
     """Some versions of Arrow let bare words pass in the fields that they skip. So we always do, or
     a record's fate would depend on the version, and on which parser its neighbours call for."""
-    with suppress(ValueError):
+    try:
         return DECODER.decode(line)
-    return DECODER.decode(_BARE_WORD.sub(lambda found: found[1] or "NaN", line))
+    except ValueError:
+        return DECODER.decode(_BARE_WORD.sub(lambda found: found[1] or "NaN", line))
 
 
 def _parse_lines(chunk: Chunk, stats: ReadStatistics) -> Iterator[tuple[object, Any]]:
