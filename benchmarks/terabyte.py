@@ -76,7 +76,7 @@ if __name__ == "__main__":
     train_vocabulary(corpus, make_spec(SETTINGS.recipe), SETTINGS.resources, Checkpoints())
     driver = time.perf_counter() - started - corpus.busy
     print_table(
-        ["pass", "mappers, s", "reducers", "reducers, s", "MB for a reducer"],
+        ["pass", "mappers, s", "reducers", "reducers, s", "MB shuffled to a reducer"],
         (
             [p.title, round(p.mapping), p.reducers, f"{p.reducing:.1f}", p.reducer_bytes // 10**6]
             for p in corpus.passes
