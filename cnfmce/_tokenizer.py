@@ -356,6 +356,8 @@ class Tokenizer:
         >>> decoder = tok.stream_decoder()
         >>> [decoder.step(id) for id in tok.encode("oneé")]
         ['one', '', 'é']
+        >>> decoder.flush()
+        ''
         """
         return StreamDecoder(self.token_bytes)
 

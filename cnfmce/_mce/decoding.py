@@ -45,6 +45,7 @@ class StreamDecoder:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def step(self, id: SupportsIndex) -> str:
+        """Take the next id, and return the characters that it completes."""
         return self._decoder.decode(self._token_bytes(id))
 
     def flush(self) -> str:

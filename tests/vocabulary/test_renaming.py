@@ -52,6 +52,17 @@ def test_an_edited_export_gives_the_ids_of_transformers_or_a_refusal(export, edi
     assert ids == [97, 259 if edit == "add_tokens" else 257]
 
 
+@pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word"])
+def test_a_flag_is_refused_in_an_export_that_was_saved_elsewhere(export, tmp_path, flag):
+    from transformers import AddedToken, AutoTokenizer
+
+    theirs = AutoTokenizer.from_pretrained(export, trust_remote_code=True)
+    theirs.add_tokens([AddedToken("foo", normalized=False, **{flag: True})])
+    theirs.save_pretrained(tmp_path / "saved")
+    with pytest.raises(InputError, match=f"'foo' has {flag}"):
+        Tokenizer.load(tmp_path / "saved")
+
+
 EDITS = {
     "pruned": lambda file: file["model"].update(vocab=file["model"]["vocab"][:280]),
     "swapped": lambda file: file["model"]["vocab"].insert(270, file["model"]["vocab"].pop(290)),

@@ -61,6 +61,11 @@ def apply_model_folder(vocabulary: Vocabulary, folder: StoragePath, format: str)
         with refusing_damage("a tokenizer's configuration"):
             if format != "cnfmce":
                 vocabulary = _with_added_tokens(vocabulary, folder, config, format != "model")
+                if vocabulary.cost == "portable":  # our export, saved again without our own file
+                    added = read_table(folder / TOKENIZER_FILE).get("added_tokens", [])
+                    listed = config.get(_ADDED_KEY) or {}
+                    if fault := _flag_not_applied([*added, *listed.values()]):
+                        raise InputError(f"{fault}, so transformers gives other ids")
             elif config:
                 vocabulary = _as_in_transformers(vocabulary, folder, config)
             end = roles_in(config).get("eos_token")
@@ -121,12 +126,19 @@ def _change_to_names(
     for token, entry in [*added.items(), *(config.get(_ADDED_KEY) or {}).items()]:
         if known.get(entry["content"]) != int(token):
             return f"{entry['content']!r} is not as in {VOCABULARY_FILE}"
-        if flags := [flag for flag in _FLAGS_NOT_APPLIED if entry.get(flag)]:
-            return f"{entry['content']!r} has {flags[0]}, which cnfmce does not apply"
+        if fault := _flag_not_applied([entry]):
+            return fault
     unknown = {*roles_in(config).values(), *listed_in(config)} - known.keys()
     if unknown and _is_our_class(config):  # which lets an ordinary token have a role, and stay so
         unknown -= ids_by_name(vocabulary).keys()
     return f"{min(unknown)!r} is no special token of {VOCABULARY_FILE}" if unknown else None
+
+
+def _flag_not_applied(added: list[dict[str, Any]]) -> str | None:
+    for entry in added:
+        if flags := [flag for flag in _FLAGS_NOT_APPLIED if entry.get(flag)]:
+            return f"{entry['content']!r} has {flags[0]}, which cnfmce does not apply"
+    return None
 
 
 def _is_our_class(config: dict[str, Any]) -> bool:
