@@ -24,6 +24,7 @@ cdef enum:  # what a byte can be, as bits
     FIGURE = 16
     IN_ADDRESS = 32
     ENDS_VALUE = 64
+    ENDS_QUOTED_VALUE = 128
     ASCII_LETTER = SMALL | CAPITAL
     ALPHANUMERIC = ASCII_LETTER | FIGURE
 
@@ -49,6 +50,7 @@ cdef void fill_byte_roles():
         FIGURE: figures,
         IN_ADDRESS: alphanumeric + b"._%+-",
         ENDS_VALUE: bytes(range(ord(" ") + 1)) + b"\"'`,;()<>" + bytes(range(128, 256)),
+        ENDS_QUOTED_VALUE: bytes(range(ord(" ") + 1)) + b"\"'",
     }.items():
         for byte in members:
             BYTE_ROLES[byte] |= role
@@ -162,19 +164,22 @@ cdef class SecretFinder:
         return False
 
     cdef int look_at_value(self, Py_ssize_t sign) except -1 nogil:
-        """What follows a name such as `password` or `api_key`, and then = or a colon."""
+        """What follows a name such as `password` or `api_key`, and a sign such as `=` or `:`."""
         cdef Py_ssize_t name_end = sign, start = sign + 1, stop
-        cdef int kind = PASSWORD
-        name_end -= self.byte(name_end - 1) == ord(" ")
+        cdef int kind = PASSWORD, ending = ENDS_VALUE
+        while self.is_among(name_end - 1, b" \t"):
+            name_end -= 1
         name_end -= self.is_among(name_end - 1, b"\"'")
         if not self.ends_with(name_end, PASSWORD_NAMES):
             kind = KEY
             if not self.ends_with(name_end, KEY_NAMES):
                 return 0
-        start += self.byte(start) == ord(" ")
-        start += self.is_among(start, b"\"'")
+        while self.is_among(start, b"=> \t"):
+            start += 1
+        if self.is_among(start, b"\"'"):
+            start, ending = start + 1, ENDS_QUOTED_VALUE
         stop = max(start, self.value_end)
-        while not self.role(stop, ENDS_VALUE):
+        while not self.role(stop, ending):
             stop += 1
         self.value_end = stop
         return self.add(start, stop, kind) if stop - start >= SHORTEST_NAMED_VALUE else 0
@@ -203,22 +208,26 @@ cdef class SecretFinder:
         return self.add(start, stop, PASSWORD) if stop > start else 0
 
     cdef int look_at_address(self, Py_ssize_t sign) except -1 nogil:
-        cdef Py_ssize_t size, start = sign, at = sign + 1, stop = 0
+        cdef Py_ssize_t size, step, start = sign, at = sign + 1, stop = 0
         while size := self.address_character_before(start):
             start -= size
         while size := self.address_character(at):
-            if self.byte(at) == ord(".") and at > sign + 1 and self.role(at + 1, ASCII_LETTER):
+            if self.byte(at) == ord(".") and at > sign + 1 and self.letter(at + 1):
                 stop = at + 1
-                while self.role(stop, ALPHANUMERIC):
-                    stop += 1
+                while step := self.letter(stop) or self.role(stop, FIGURE) != 0:
+                    stop += step
             at += size
         return self.add(start, stop, EMAIL_ADDRESS) if start < sign < stop else 0
 
     cdef Py_ssize_t address_character(self, Py_ssize_t at) noexcept nogil:
         """The size of the character at `at`, or 0 if no address holds it."""
+        return self.letter(at) or self.role(at, IN_ADDRESS) != 0
+
+    cdef Py_ssize_t letter(self, Py_ssize_t at) noexcept nogil:
+        """The size of the letter at `at`, in a script that has spaces, or 0."""
         cdef Py_ssize_t stop = at
         if self.byte(at) < ASCII_CHARACTERS:
-            return self.role(at, IN_ADDRESS) != 0
+            return self.role(at, ASCII_LETTER) != 0
         return stop - at if next_class(self.classes, self.text, &stop, self.end) in (LETTER, MARK) else 0
 
     cdef Py_ssize_t address_character_before(self, Py_ssize_t stop) noexcept nogil:
@@ -230,9 +239,11 @@ cdef class SecretFinder:
     cdef int look_at_number(self, Py_ssize_t first) except -1 nogil:
         """Groups of digits, with a space, dot, dash or brackets between them."""
         cdef Py_ssize_t start = first, at = first, digits = 0, groups = 0
+        cdef bint has_dash = False  # then a longer run may be several numbers in a row
         if first < self.number_end:
             return 0
         while self.role(at, FIGURE):
+            has_dash |= groups > 0 and self.byte(at - 1) == ord("-")
             groups += 1
             while self.role(at, FIGURE):
                 at, digits = at + 1, digits + 1
@@ -244,7 +255,7 @@ cdef class SecretFinder:
             return 0
         if self.byte(first - 1) == ord("+"):
             return self.add(first - 1, self.number_end, PHONE_NUMBER)
-        if digits <= MOST_PHONE_DIGITS and groups >= FEWEST_PHONE_GROUPS:
+        if (digits <= MOST_PHONE_DIGITS or has_dash) and groups >= FEWEST_PHONE_GROUPS:
             start -= self.byte(first - 1) == ord("(")
             return self.add(start, self.number_end, PHONE_NUMBER)
         return 0

@@ -168,17 +168,19 @@ def is_key(run):
 
 def is_phone_number(number):
     digits, groups = len(re.findall(rb"\d", number)), len(re.findall(rb"\d+", number))
-    return digits >= 9 and (number.startswith(b"+") or (digits <= 15 and groups >= 3))
+    has_length = digits <= 15 or re.search(rb"-\d", number)
+    return digits >= 9 and (number.startswith(b"+") or (has_length and groups >= 3))
 
 
 def secret_bytes(document):
     """The offsets of the bytes that lie in a secret. Beyond ASCII it knows only the letter é."""
     in_address = rb"(?:[\w.%+-]|\xc3\xa9)"
-    value = rb"[^\0- \"'`,;()<>\x80-\xff]{9,}"
+    name = rb"(?i:password|passwd|pwd|key|token|secret)[\"']?[ \t]*[:=](?<!:(?=//))[=> \t]*+"
     anywhere = [
-        rb"(%s+@%s+\.[A-Za-z][0-9A-Za-z]*)" % (in_address, in_address),
+        rb"(%s+@%s+\.(?!\d)(?:[0-9A-Za-z]|\xc3\xa9)+)" % (in_address, in_address),
         rb"://([^\0- /:]*:[^\0- /]*)@",
-        rb"(?i:password|passwd|pwd|key|token|secret)[\"']? ?[:=](?<!:(?=//)) ?+[\"']?+(%s)" % value,
+        name + rb"([^\0- \"'`,;()<>\x80-\xff]{9,})",
+        name + rb"[\"']([^\0- \"']{9,})",
     ]
     spans = [m.span(1) for rule in anywhere for m in re.finditer(b"(?=%s)" % rule, document)]
     spans += [m.span() for m in re.finditer(rb"[\w+/-]{16,}", document) if is_key(m[0])]

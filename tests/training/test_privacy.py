@@ -21,6 +21,7 @@ EMAIL, KEY, PASSWORD, PHONE = SECRET_KINDS
 SECRETS = [  # with the text around each
     (EMAIL, "Write to <", "Zeb.Quartz+x@mail.wyvex-corp.co.uk", ">."),
     (EMAIL, "请写信给", "иван.щукин@wyvex.ru", "好吗"),
+    (EMAIL, "Пишите: ", "щукин@почта.рф", ", "),
     (KEY, "use ", "sk-live-qzxvwjhcyuqzxvwjhcyu", " here"),
     (KEY, "id ", "AKIAQZXVWJHCYUQZXVWJ", ","),
     (KEY, "sum ", "3f9c1e7b5a2d4c8e9f01a7b3c5d7e9f1", "."),
@@ -29,13 +30,17 @@ SECRETS = [  # with the text around each
     (KEY, '"API_KEY": "', "whyjumpyvexquiz", '"'),
     (PASSWORD, "postgres://", "wyvex:Hunter!Jazz@Quiz", "@localhost/db"),
     (PASSWORD, "/login?password=", "Hunter!JazzQuiz", " "),
+    (PASSWORD, "password \t=  '", "Jäzz(Qüiz;7", "'"),
+    (PASSWORD, '"pwd" => "', "Vex!JazzQuiz", '",'),
+    (PASSWORD, "passwd := ", "Quiz!JazzVex", "\n"),
+    (PHONE, "call ", "415-555-0172 628-555-0148", "."),
     (PHONE, "call ", "+33 6 72 38 59 78", " now"),
     (PHONE, "call ", "(415) 555-0139", "."),
 ]
 SENTENCE = "Please ask Zebulon Quexworthy about the walnuts."
 SETTINGS = [{}, {"preset": "model"}, {"filter": "usage"}]
 SCRAPS = ["a", "Q", "7", "42", "415", "x9", "Zq", "QZx", "é", "好", "sk-", "key", "PWD", "abcdefgh"]
-SCRAPS += ["://", "a@b.co", "aB3dE5gH", "555-0139", *"@.:=/-_+() \n\"'"]
+SCRAPS += ["://", "a@b.co", "aB3dE5gH", "555-0139", *"@.:=>/-_+() \t\n\"'"]
 
 
 def find(*documents):
