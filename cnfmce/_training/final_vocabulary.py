@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def make_final_vocabulary(
-    spec: VocabularySpec, raw: RawVocabulary, choice: Choice
+    spec: VocabularySpec, raw: RawVocabulary, choice: Choice, corpus_documents: int
 ) -> tuple[Vocabulary, Integers]:
     """The spec's ids and then the learned tokens by falling weight, with FIGURES for each id."""
     base, learned = spec.base, learned_in_order(spec, raw, choice)
@@ -29,7 +29,8 @@ def make_final_vocabulary(
         )
 
     figures = np.zeros((len(vocabulary), len(FIGURES)), np.int64)
-    for column, by_raw_id in enumerate([raw.counts, choice.uses, choice.documents, choice.weights]):
+    documents = np.minimum(choice.documents, corpus_documents)  # dropped tokens added theirs
+    for column, by_raw_id in enumerate([raw.counts, choice.uses, documents, choice.weights]):
         figures[base.encodable, column] = by_raw_id[: len(base.encodable)]
         figures[len(base) :, column] = by_raw_id[learned]
     return vocabulary, figures

@@ -48,7 +48,7 @@ def train_vocabulary(
         choice = choose_by_real_use(corpus, spec, raw, choice, checkpoints)
     if spec.recipe.refine:
         choice = refine_choice(corpus, spec, raw, choice, checkpoints)
-    vocabulary, figures = make_final_vocabulary(spec, raw, choice)
+    vocabulary, figures = make_final_vocabulary(spec, raw, choice, usage.corpus_documents)
     manifest = describe_training(corpus, spec, resources, rounds, raw, usage, choice)
     stored = _for_refiltering(gathered) if resources.keep_usage else None
     return vocabulary, Provenance(manifest, figures, stored)

@@ -15,7 +15,8 @@ def test_inspect_says_what_a_vocabulary_is_made_of(cli, tmp_path):
     Tokenizer.from_tokens([*BYTES, *map(str.encode, tokens), b"\xe5\xa5"]).save(tmp_path)
     found = json.loads(cli("inspect", tmp_path, "--json").out)
     assert found["composition"] == {
-        "bytes": 256, "words": 3, "pieces": 2, "phrases": 4, "special": 0, "unused": 0,
+        "bytes": 256, "words": 3, "pieces": 2, "phrases": 4,
+        "atomic": 0, "special": 0, "unused": 0,
     }  # fmt: skip
     assert found["scripts"] == {"Latin": 6, "Han": 1, "Cyrillic": 1, "no letters": 1}
     assert found["review"]["longest"][0]["id"] == 262
@@ -32,6 +33,21 @@ def test_inspect_lists_the_tokens_that_few_documents_used(cli, tmp_path):
     assert review["in the fewest documents"][0]["documents"] == 2
     uses = [entry["uses"] for entry in review["least used"]]
     assert uses == sorted(uses)
+
+
+def test_inspect_sets_characters_and_atomic_tokens_apart(cli, tmp_path):
+    settings = {"preset": "model", "force": ["<think>"], "include_characters": ["Ω"]}
+    train_in_process(prose(110), vocab_size=700, **settings).save(tmp_path)
+    found = json.loads(cli("inspect", tmp_path, "--limit", 700, "--json").out)
+    assert (found["composition"]["bytes"], found["composition"]["atomic"]) == (256, 1)
+    lists = [title for title, rows in found["review"].items() if "[Ω]" in str(rows)]
+    assert lists == ["longest", "characters that are never used"]
+
+
+def test_no_token_is_in_more_documents_than_the_corpus_has(cli, tmp_path):
+    train_in_process(prose(110), vocab_size=300).save(tmp_path)
+    rows = json.loads(cli("inspect", tmp_path, "--limit", 300, "--json").out)["review"]["longest"]
+    assert max(row["documents"] for row in rows) == 110
 
 
 def test_diff(cli, tmp_path):

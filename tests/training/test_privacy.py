@@ -117,6 +117,7 @@ def test_the_summary_counts_secrets_and_shows_none(cli, tmp_path):
     train = ("train", corpus, "--vocab-size", 3000, "--no-spark", "--keep-usage", "-o")
     done = cli(*train, tmp_path / "v")
     assert "e-mail addresses cut out of the training text: 30" in done.out
+    assert done.out.split()[-1] == Tokenizer.load(tmp_path / "v").fingerprint
     assert json.loads((tmp_path / "v/manifest.json").read_text())["secrets_cut"][EMAIL] == 30
     stored = pq.read_table(tmp_path / "v/usage.parquet")["token"].to_pylist()
     assert b"quex" not in b"".join([*stored, (done.out + done.err).encode()])

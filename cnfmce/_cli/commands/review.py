@@ -12,9 +12,10 @@ from cnfmce._cli.options import READING, AsJson, Inputs, Limit, Vocab, with_sett
 
 _LONGEST_SETTING = 300  # characters
 _MOST_COUNTS = 12
+_COUNT = "`count` is how often a token's text occurs, and `uses` how often the encoder writes it."
 _USES_FROM = {
     "text": "`uses` and `documents` are real: they were counted in the text that you gave.",
-    "training": "`uses` and `documents` are from the second pass over the training text.",
+    "training": "`uses` and `documents` are estimates from the second pass over the training text.",
     "estimate": (
         "`uses`, `documents` and `weight` are estimates: a token with many may never be used.\n"
         "For real ones, give some text: cnfmce inspect VOCAB INPUT..."
@@ -37,7 +38,7 @@ def inspect(
     _print_counts("Composition", found["composition"], found["vocab_size"])
     _print_counts("Scripts", found["scripts"], found["vocab_size"])
     if found["uses_from"]:
-        print(f"\n{_USES_FROM[found['uses_from']]}")
+        print(f"\n{_COUNT}\n{_USES_FROM[found['uses_from']]}")
     for title, entries in found["review"].items():
         total = found["suspects"].get(title)
         print(f"\nReview: {title}" + ("" if total is None else f" ({total:,})"))

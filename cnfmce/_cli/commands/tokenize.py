@@ -25,7 +25,7 @@ _HEADINGS = {
     "tokens": "tokens",
     "documents_with_special_tokens": "with special tokens",
 }
-_HEADINGS_FOR_CHATS = {"examples": "examples", "reply_tokens": "in replies"}
+_HEADINGS_FOR_CHATS = {"examples": "examples", "reply_tokens": "reply tokens"}
 
 
 @with_settings(flags_of(Sharding) | ADDED_SPECIALS | ENGINE | READING)

@@ -17,7 +17,7 @@ def train(
 
     with open_training(make_settings(**settings), None, as_path(output), overwrite) as training:
         vocabulary, provenance = training.on_files(inputs)
-    print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")
     for kind, count in provenance.manifest.get("secrets_cut", {}).items():
         if count:
             print(f"{kind} cut out of the training text: {count:,}")
+    print(f"{printable(output)}: {len(vocabulary):,} tokens, fingerprint {vocabulary.fingerprint}")

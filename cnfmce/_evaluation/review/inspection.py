@@ -28,6 +28,7 @@ ENCODING_RULES = ("cost", "max_digits", "unicode_version")
 _BY_USAGE = {"least used": "uses", "in the fewest documents": "documents"}
 _SELDOM = 5
 NEVER_USED, SELDOM_USED = "never used", f"used under {_SELDOM} times"
+UNUSED_CHARACTERS = "characters that are never used"
 _SUSPECTS = {
     "like e-mail addresses": rb"[\w.+-]@[\w-]+\.[A-Za-z]{2}",
     "like URLs": rb"://\w|\bwww\.\w|\w\.(?:com|org|net|edu|gov|io)/",
@@ -70,12 +71,16 @@ def _inspect(
         figures, origin = figures | {"uses": measured[0], "documents": measured[2]}, "text"
     review = {"longest": _sorted_by(ids, -vocabulary.tokens.lengths)}
     learned = ids[ids >= trained_with.get("first_learned_id", 0)]
+    # Rare characters get tokens on purpose, and would crowd the others out of the lists.
+    is_character = np.array([_is_one_character(tokens[id]) for id in learned.tolist()], bool)
+    characters, learned = learned[is_character], learned[~is_character]
     if origin:
         review |= {title: _sorted_by(learned, figures[name]) for title, name in _BY_USAGE.items()}
     if origin in ("training", "text"):
         uses = figures["uses"][learned]
         review[NEVER_USED] = learned[uses == 0].tolist()
         review[SELDOM_USED] = _sorted_by(learned[(uses > 0) & (uses < _SELDOM)], figures["uses"])
+        review[UNUSED_CHARACTERS] = characters[figures["uses"][characters] == 0].tolist()
     for title, pattern in _SUSPECTS.items():
         review[title] = list(
             compress(ids.tolist(), map(re.compile(pattern).search, longer_than_a_byte))
@@ -117,8 +122,9 @@ def _composition(vocabulary: Vocabulary, longer_than_a_byte: list[bytes]) -> dic
     sorts = Counter(_sort_of(token, units) for token in compress(longer_than_a_byte, ~are_phrases))
     sorts["phrases"] = int(np.count_nonzero(are_phrases))
     return {
-        "bytes": len(vocabulary.encodable) - len(longer_than_a_byte),
+        "bytes": len(vocabulary.encodable) - len(longer_than_a_byte) - kinds[Kind.ATOMIC],
         **{sort: sorts[sort] for sort in ("words", "pieces", "phrases")},
+        "atomic": kinds[Kind.ATOMIC],
         "special": kinds[Kind.SPECIAL],
         "unused": kinds[Kind.UNUSED],
     }
@@ -139,6 +145,10 @@ def _sort_of(token: bytes, units: Units) -> str:
 
 def _is_whole_characters(token: bytes) -> bool:
     return token.decode(errors="ignore").encode() == token
+
+
+def _is_one_character(token: bytes) -> bool:
+    return _is_whole_characters(token) and len(token.decode()) == 1
 
 
 def _script(token: bytes) -> str:

@@ -175,7 +175,7 @@ def _filter_again(
     if spec.vocab_size > old_size:
         _check_growth(len(raw.candidates), spec.room)
     choice = select_tokens(spec, raw, stored.usage, stored.occurrences)
-    return make_final_vocabulary(spec, raw, choice)
+    return make_final_vocabulary(spec, raw, choice, stored.usage.corpus_documents)
 
 
 def _check_growth(candidates: int, room: int) -> None:
