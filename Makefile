@@ -51,7 +51,7 @@ java:
 	@sh scripts/prerequisites.sh $(VENV) java
 
 $(VENV)/.installed: $(SOURCES) | prerequisites
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable '.[rivals]'
 	@touch $@
 
 $(VENV)/.installed-%: $(SOURCES) | prerequisites
