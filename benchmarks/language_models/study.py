@@ -23,7 +23,7 @@ from cnfmce._trial.runs import Run
 from cnfmce._trial.sizes import MODEL_SIZES
 from cnfmce._trial.text import sample_of
 
-SIZES = {"en": 16_384, "code": 8192}
+SIZE = 8192
 PRESET = "--preset model"
 SETTINGS: dict[str, dict[str, Any]] = {PRESET: {}, "--no-split-indents": {"split_indents": False}}
 ARMS = {"en": [PRESET], "code": list(SETTINGS)}
@@ -48,7 +48,7 @@ class Kind:
         ours, other = self._result(name), self._result(baseline)
         row, theirs = ours.row(other), other.row(other)
         return [
-            f"{self.name}, {SIZES[self.name]:,} ids",
+            self.name,
             name,
             baseline,
             f"{1 - row['heldout_tokens'] / theirs['heldout_tokens']:.1%}",
@@ -75,7 +75,7 @@ class Kind:
         folder: Path = self._work / "-".join(["trial", self.name, *name.strip("-").split()])
         if not folder.exists():
             settings = {"preset": "model", "spark": False, **SETTINGS[name]}
-            cnfmce.train(self._folder, SIZES[self.name], output=folder, **settings)
+            cnfmce.train(self._folder, SIZE, output=folder, **settings)
         return folder
 
 
@@ -96,7 +96,7 @@ def table(given: argparse.Namespace) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--kinds", nargs="+", choices=SIZES, default=list(SIZES))
+    arguments.add_argument("--kinds", nargs="+", choices=ARMS, default=list(ARMS))
     given = arguments.parse_args()
     print(f"{MODEL.parameters:,} weights in the layers, and the compute of {TOKENS:,} BPE tokens")
     headings = ["text", "vocabulary", "against", "tokens saved", "the other's bits per byte"]

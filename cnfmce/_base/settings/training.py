@@ -78,6 +78,7 @@ class Recipe:
         metavar="NAME",
         parse=_presets,
     )
+    # `usage` compresses less, and small models of English and of code learned worse with it.
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
     )
