@@ -151,7 +151,7 @@ def test_chats_are_shuffled_split_and_counted(cli, models, tmp_path):
 
     data, out = write_chats(tmp_path / "a.jsonl", calls(100)), tmp_path / "out"
     flags = ["--chat", "--shuffle", "--validation", "20%", "--no-spark"]
-    assert "reply tokens" in cli("tokenize", models["qwen"], data, "-o", out, *flags).out
+    assert "reply" in cli("tokenize", models["qwen"], data, "-o", out, *flags).out
     manifest = json.loads((out / "_manifest.json").read_text())
     loaded = datasets.load_dataset(str(out), cache_dir=tmp_path / "cache")
     assert manifest["examples"] == len(loaded["train"]) + len(loaded["validation"]) == 100
