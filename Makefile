@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.
 BUILD_INTO = $(BIN)/python setup.py --quiet build --build-temp $(1)-objects --build-lib $(1)
 
-.PHONY: demo install build test test-integration lint test-environments fuzz prerequisites java
+.PHONY: demo install build build-checked test test-integration lint test-environments fuzz prerequisites java
 
 demo: install java
 	$(BIN)/cnfmce demo
@@ -23,9 +23,11 @@ build:
 test: $(VENV)/.installed-$(EXTRAS)
 	$(PYTEST) --ignore tests/system
 
-test-integration: $(VENV)/.installed-$(EXTRAS) java
-	$(PYTEST) tests/system
+build-checked: $(VENV)/.installed-$(EXTRAS)
 	CNFMCE_CHECKED=1 $(call BUILD_INTO,build/checked)
+
+test-integration: build-checked java
+	$(PYTEST) tests/system
 	CNFMCE_CHECKED=1 PYTHONPATH=build/checked $(PYTEST) $(KERNEL_TESTS)
 
 lint: $(VENV)/.installed-$(EXTRAS)
