@@ -11,8 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cnfmce
-from benchmarks.common import documents, parser, print_table
+from benchmarks.common import documents, parser, print_table, trained
 from cnfmce._base.files import as_path
 from cnfmce._base.strings import Strings
 from cnfmce._evaluation.rivals.bpe import train_bpe
@@ -72,11 +71,8 @@ class Kind:
         return Arm.of(open_contenders(vocab, rivals, [])[-1], self._texts, MODEL)
 
     def _vocabulary(self, name: str) -> Path:
-        folder: Path = self._work / "-".join(["trial", self.name, *name.strip("-").split()])
-        if not folder.exists():
-            settings = {"preset": "model", "spark": False, **SETTINGS[name]}
-            cnfmce.train(self._folder, SIZE, output=folder, **settings)
-        return folder
+        settings = {"preset": "model", "spark": False, **SETTINGS[name]}
+        return trained(self._work, self._folder, SIZE, **settings)
 
 
 def excerpts(texts: list[str]) -> Strings:
