@@ -17,6 +17,19 @@ cdef Py_ssize_t check_offsets(const int64_t[::1] offsets, Py_ssize_t size) excep
     return longest
 
 
+cdef Py_ssize_t check_parts(
+    const int64_t[::1] starts, const int64_t[::1] stops, const int64_t[::1] groups, Py_ssize_t size
+) except -1:
+    """Check parts of a buffer, and the offsets that gather them into documents. Return the longest."""
+    cdef Py_ssize_t part, longest = 0
+    check_offsets(groups, min(starts.shape[0], stops.shape[0]))
+    for part in range(groups[groups.shape[0] - 1]):
+        if not 0 <= starts[part] <= stops[part] <= size:
+            raise ValueError("a part lies outside the data")
+        longest = max(longest, stops[part] - starts[part])
+    return longest
+
+
 cdef object aligned_empty(Py_ssize_t rows, Py_ssize_t columns):
     """A uint32 table whose rows never straddle a cache line."""
     flat = np.empty(rows * columns + 16, np.uint32)

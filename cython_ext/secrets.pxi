@@ -1,20 +1,26 @@
 # Finding e-mail addresses, keys, passwords and phone numbers, so that training can leave them out.
 #
-# docs/reference/privacy.md describes the patterns, and tests/reference.py has them as regular
-# expressions. They err towards finding too much, which only costs a little training text.
+# These show in their shape, and tests/reference.py has them as regular expressions. It also finds
+# the names that may be a secret's, for cnfmce/_training/secrets.py.
 
 cdef enum:
-    EMAIL_ADDRESS, KEY, PASSWORD, PHONE_NUMBER
+    EMAIL_ADDRESS, KEY, PASSWORD, PHONE_NUMBER, NAME
 
 SECRET_KINDS = ("e-mail addresses", "keys and tokens", "passwords", "phone numbers")
 
 cdef enum:
     SHORTEST_KEY = 16
     CHARACTERS_FOR_A_BREAK = 4  # a key changes case, or from letters to digits, at least this often
-    SHORTEST_NAMED_VALUE = 9
+    FEWEST_DIGIT_RUNS = 3  # in a long word that has fewer breaks
+    LONGEST_HEX_LITERAL = 18  # 0x and 64 bits
     FEWEST_PHONE_DIGITS = 9
     MOST_PHONE_DIGITS = 15
     FEWEST_PHONE_GROUPS = 3
+    IP_ADDRESS_GROUPS = 4
+    IP_GROUP_DIGITS = 3
+    LONGEST_NAME = 128
+    BITS_OF_A_LETTER = 5  # which are the same in both cases
+    TRIGRAMS = 1 << 3 * BITS_OF_A_LETTER
 
 cdef enum:  # what a byte can be, as bits
     IN_KEY = 1
@@ -23,20 +29,19 @@ cdef enum:  # what a byte can be, as bits
     CAPITAL = 8
     FIGURE = 16
     IN_ADDRESS = 32
-    ENDS_VALUE = 64
-    ENDS_QUOTED_VALUE = 128
+    IN_NAME = 64
     ASCII_LETTER = SMALL | CAPITAL
     ALPHANUMERIC = ASCII_LETTER | FIGURE
 
 cdef uint8_t BYTE_ROLES[256]
+cdef uint8_t MAY_END_NAME_WORD[TRIGRAMS]  # as WORTH_A_LOOK, by the last three letters
 
 # Each word of these lists ends with a space.
 cdef const char *KEY_PREFIXES = (
     b"sk- sk_ pk_ rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- hf_ xoxa- xoxb- xoxp- npm_ pypi- "
     b"gsk_ AKIA ASIA AIza eyJ "
 )
-cdef const char *PASSWORD_NAMES = b"password passwd pwd "
-cdef const char *KEY_NAMES = b"key token secret "
+cdef const char *NAME_WORDS = b"pass pwd secr key toke "
 
 
 cdef void fill_byte_roles():
@@ -44,16 +49,24 @@ cdef void fill_byte_roles():
     alphanumeric = small + small.upper() + figures
     for role, members in {
         IN_KEY: alphanumeric + b"_-+/",
-        WORTH_A_LOOK: figures + b"@:=",
+        WORTH_A_LOOK: figures + b"@:",
         SMALL: small,
         CAPITAL: small.upper(),
         FIGURE: figures,
         IN_ADDRESS: alphanumeric + b"._%+-",
-        ENDS_VALUE: bytes(range(ord(" ") + 1)) + b"\"'`,;()<>" + bytes(range(128, 256)),
-        ENDS_QUOTED_VALUE: bytes(range(ord(" ") + 1)) + b"\"'",
+        IN_NAME: alphanumeric + b"_-",
     }.items():
         for byte in members:
             BYTE_ROLES[byte] |= role
+    for word in bytes(NAME_WORDS).split():
+        trigram = 0
+        for byte in word:
+            trigram = with_letter(trigram, byte)
+        MAY_END_NAME_WORD[trigram] = WORTH_A_LOOK
+
+
+cdef inline uint32_t with_letter(uint32_t trigram, uint8_t byte) noexcept nogil:
+    return (trigram << BITS_OF_A_LETTER | byte % (1 << BITS_OF_A_LETTER)) % TRIGRAMS
 
 
 fill_byte_roles()
@@ -65,14 +78,14 @@ cdef class SecretFinder:
 
     cdef const uint8_t[::1] classes, text
     cdef Py_ssize_t start, end  # of the document
-    cdef Py_ssize_t number_end, value_end  # what lies before these was looked at already
+    cdef Py_ssize_t number_end, name_end, address_end  # what lies before these was looked at already
     cdef Ids found
 
     def __cinit__(self, Units units not None):
         self.classes = units.classes
 
     def find(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
-        """A row of (start, stop, kind) for each secret in the documents, in order."""
+        """A row of (start, stop, kind) for each secret and name in the documents. They may overlap."""
         cdef Py_ssize_t document
         check_offsets(offsets, data.shape[0])
         if data.shape[0] >> 32:
@@ -87,22 +100,25 @@ cdef class SecretFinder:
     cdef int scan(self, const uint8_t[::1] text) except -1 nogil:
         cdef Py_ssize_t at, run = 0
         cdef int role
-        self.number_end = self.value_end = self.start
+        cdef uint32_t trigram = 0
+        self.number_end = self.name_end = self.address_end = self.start
         for at in range(self.start, self.end):
-            role = BYTE_ROLES[text[at]]
+            role, trigram = BYTE_ROLES[text[at]], with_letter(trigram, text[at])
             run = (run + 1) & -(role & IN_KEY)  # a branch would be a coin toss
             if run == SHORTEST_KEY:
                 self.look_at_key(at + 1 - run)
-            if not role & WORTH_A_LOOK:
+            if not (role | MAY_END_NAME_WORD[trigram]) & WORTH_A_LOOK:
                 continue
             if role & FIGURE:
                 self.look_at_number(at)
+                if text[at] == ord("0") and self.byte(at - 1) == ord("4") and self.byte(at - 2) == ord("%"):
+                    self.look_at_address(at - 2, at + 1)
             elif text[at] == ord("@"):
-                self.look_at_address(at)
+                self.look_at_address(at, at + 1)
             elif text[at] == ord(":") and self.byte(at + 1) == self.byte(at + 2) == ord("/"):
                 self.look_at_url(at + 3)
-            else:
-                self.look_at_value(at)
+            elif role & ASCII_LETTER and at >= self.name_end and self.ends_with(at + 1, NAME_WORDS):
+                self.look_at_name(at)
         return 0
 
     cdef inline uint8_t byte(self, Py_ssize_t at) noexcept nogil:
@@ -116,22 +132,14 @@ cdef class SecretFinder:
         return self.byte(at) != 0 and strchr(some, self.byte(at)) != NULL
 
     cdef int add(self, Py_ssize_t start, Py_ssize_t stop, int kind) except -1 nogil:
-        """Secrets that overlap become one, of the kind that starts first."""
-        cdef uint32_t *last
-        while self.found.size and self.found.items[self.found.size - 2] > start:
-            self.found.size -= 3
-            last = &self.found.items[self.found.size]
-            if last[0] < start or (last[0] == start and last[1] >= stop):
-                start, kind = last[0], last[2]
-            stop = max(stop, <Py_ssize_t>last[1])
         self.found.push(start)
         self.found.push(stop)
         return self.found.push(kind)
 
     cdef int look_at_key(self, Py_ssize_t start) except -1 nogil:
-        """A long run with a vendor's prefix, a long word with digits, or no words to speak of."""
-        cdef Py_ssize_t at = start, word = 0, characters = 0, breaks = 0
-        cdef int now, before = 0, in_word = 0
+        """A long run with a vendor's prefix, a long word of mixed digits, or no words to speak of."""
+        cdef Py_ssize_t at = start, word = 0, digit_runs = 0, characters = 0, breaks = 0
+        cdef int now, before = 0
         cdef bint is_key = False
         while self.role(at, IN_KEY):
             now = self.role(at, ALPHANUMERIC)
@@ -140,12 +148,14 @@ cdef class SecretFinder:
             elif now and now != before:  # one capital before small letters is no break
                 breaks += before != CAPITAL or now != SMALL or self.role(at - 2, CAPITAL) != 0
             word = word + 1 if now else 0
-            in_word = in_word | now if now else 0
-            is_key |= word >= SHORTEST_KEY and in_word & FIGURE != 0 and in_word != FIGURE
+            digit_runs = digit_runs + (now == FIGURE and before != FIGURE) if now else 0
+            is_key |= word >= SHORTEST_KEY and digit_runs >= FEWEST_DIGIT_RUNS
             characters += now != 0
             before = now
             at += 1
         is_key |= characters >= SHORTEST_KEY and breaks * CHARACTERS_FOR_A_BREAK >= characters
+        if at - start <= LONGEST_HEX_LITERAL and self.byte(start) == ord("0") and self.byte(start + 1) == ord("x"):
+            return 0
         return self.add(start, at, KEY) if is_key else 0
 
     cdef bint has_key_prefix(self, Py_ssize_t at) noexcept nogil:
@@ -163,26 +173,14 @@ cdef class SecretFinder:
             prefix = strchr(prefix, ord(" ")) + 1
         return False
 
-    cdef int look_at_value(self, Py_ssize_t sign) except -1 nogil:
-        """What follows a name such as `password` or `api_key`, and a sign such as `=` or `:`."""
-        cdef Py_ssize_t name_end = sign, start = sign + 1, stop
-        cdef int kind = PASSWORD, ending = ENDS_VALUE
-        while self.is_among(name_end - 1, b" \t"):
-            name_end -= 1
-        name_end -= self.is_among(name_end - 1, b"\"'")
-        if not self.ends_with(name_end, PASSWORD_NAMES):
-            kind = KEY
-            if not self.ends_with(name_end, KEY_NAMES):
-                return 0
-        while self.is_among(start, b"=> \t"):
-            start += 1
-        if self.is_among(start, b"\"'"):
-            start, ending = start + 1, ENDS_QUOTED_VALUE
-        stop = max(start, self.value_end)
-        while not self.role(stop, ending):
-            stop += 1
-        self.value_end = stop
-        return self.add(start, stop, kind) if stop - start >= SHORTEST_NAMED_VALUE else 0
+    cdef int look_at_name(self, Py_ssize_t start) except -1 nogil:
+        """The identifier around a word such as `password`."""
+        self.name_end = start
+        while self.role(self.name_end, IN_NAME):
+            self.name_end += 1
+        while self.role(start - 1, IN_NAME):
+            start -= 1
+        return self.add(max(start, self.name_end - LONGEST_NAME), self.name_end, NAME)
 
     cdef bint ends_with(self, Py_ssize_t stop, const char *names) noexcept nogil:
         """In any case."""
@@ -207,16 +205,20 @@ cdef class SecretFinder:
             at += 1
         return self.add(start, stop, PASSWORD) if stop > start else 0
 
-    cdef int look_at_address(self, Py_ssize_t sign) except -1 nogil:
-        cdef Py_ssize_t size, step, start = sign, at = sign + 1, stop = 0
+    cdef int look_at_address(self, Py_ssize_t sign, Py_ssize_t host) except -1 nogil:
+        """The sign is `@`, or `%40` as a URL has it."""
+        cdef Py_ssize_t size, step, start = sign, at = host, stop = 0
+        if sign < self.address_end:
+            return 0
         while size := self.address_character_before(start):
             start -= size
         while size := self.address_character(at):
-            if self.byte(at) == ord(".") and at > sign + 1 and self.letter(at + 1):
+            if self.byte(at) == ord(".") and at > host and self.letter(at + 1):
                 stop = at + 1
                 while step := self.letter(stop) or self.role(stop, FIGURE) != 0:
                     stop += step
             at += size
+        self.address_end = at
         return self.add(start, stop, EMAIL_ADDRESS) if start < sign < stop else 0
 
     cdef Py_ssize_t address_character(self, Py_ssize_t at) noexcept nogil:
@@ -236,26 +238,41 @@ cdef class SecretFinder:
             size += 1
         return size if self.address_character(stop - size) == size else 0
 
+    cdef Py_ssize_t separator(self, Py_ssize_t at) noexcept nogil:
+        """The size of the space, dot or dash at `at`, of any width, or 0."""
+        cdef uint32_t point = 0
+        cdef Py_ssize_t size
+        if self.byte(at) < ASCII_CHARACTERS:
+            return self.is_among(at, b" .-")
+        size = read_character(self.text, at, self.end, &point)
+        return size if size and (self.classes[point] == BLANK or ord("‐") <= point <= ord("–")) else 0
+
     cdef int look_at_number(self, Py_ssize_t first) except -1 nogil:
-        """Groups of digits, with a space, dot, dash or brackets between them."""
-        cdef Py_ssize_t start = first, at = first, digits = 0, groups = 0
+        """Groups of digits, with a separator or brackets between them."""
+        cdef Py_ssize_t group, start = first, at = first, digits = 0, groups = 0, dotted = 0
         cdef bint has_dash = False  # then a longer run may be several numbers in a row
+        cdef bint has_ip_address = False
         if first < self.number_end:
             return 0
         while self.role(at, FIGURE):
             has_dash |= groups > 0 and self.byte(at - 1) == ord("-")
-            groups += 1
+            groups, group = groups + 1, at
             while self.role(at, FIGURE):
                 at, digits = at + 1, digits + 1
+            dotted *= group == self.number_end + 1 and self.byte(group - 1) == ord(".")
+            dotted = dotted + 1 if at - group <= IP_GROUP_DIGITS else 0
+            has_ip_address |= dotted == IP_ADDRESS_GROUPS
             self.number_end = at
             at += self.byte(at) == ord(")")
-            at += self.is_among(at, b" .-")
+            at += self.separator(at)
             at += self.byte(at) == ord("(")
-        if digits < FEWEST_PHONE_DIGITS:
-            return 0
-        if self.byte(first - 1) == ord("+"):
+        if digits >= FEWEST_PHONE_DIGITS and self.byte(first - 1) == ord("+"):
             return self.add(first - 1, self.number_end, PHONE_NUMBER)
-        if (digits <= MOST_PHONE_DIGITS or has_dash) and groups >= FEWEST_PHONE_GROUPS:
+        if has_ip_address or (
+            digits >= FEWEST_PHONE_DIGITS
+            and (digits <= MOST_PHONE_DIGITS or has_dash)
+            and groups >= FEWEST_PHONE_GROUPS
+        ):
             start -= self.byte(first - 1) == ord("(")
             return self.add(start, self.number_end, PHONE_NUMBER)
         return 0

@@ -159,9 +159,9 @@ def is_key(run):
     prefix = rb"sk[-_]|[pr]k_|gh[pousr]_|github_pat_|glpat-|hf_|xox[abp]-|npm_|pypi-|gsk_"
     prefix += rb"|A[KS]IA|AIza|eyJ"
     a_break = rb"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]"
-    return (
+    return not re.fullmatch(rb"0x.{0,16}", run) and (
         re.search(rb"(?<![0-9A-Za-z])(%s).{16}" % prefix, run)
-        or any(len(word) >= 16 and not word.isalpha() and not word.isdigit() for word in words)
+        or any(len(word) >= 16 and len(re.findall(rb"\d+", word)) >= 3 for word in words)
         or 16 <= size <= 4 * len(re.findall(a_break, run))
     )
 
@@ -169,18 +169,17 @@ def is_key(run):
 def is_phone_number(number):
     digits, groups = len(re.findall(rb"\d", number)), len(re.findall(rb"\d+", number))
     has_length = digits <= 15 or re.search(rb"-\d", number)
+    if re.search(rb"(?<!\d)\d{1,3}(\.\d{1,3}){3}(?!\d)", number):
+        return True
     return digits >= 9 and (number.startswith(b"+") or (has_length and groups >= 3))
 
 
 def secret_bytes(document):
-    """The offsets of the bytes that lie in a secret. Beyond ASCII it knows only the letter é."""
+    """The offsets of the bytes in a secret that shows in its shape. Of non-ASCII it knows é."""
     in_address = rb"(?:[\w.%+-]|\xc3\xa9)"
-    name = rb"(?i:password|passwd|pwd|key|token|secret)[\"']?[ \t]*[:=](?<!:(?=//))[=> \t]*+"
     anywhere = [
         rb"(%s+@%s+\.(?!\d)(?:[0-9A-Za-z]|\xc3\xa9)+)" % (in_address, in_address),
         rb"://([^\0- /:]*:[^\0- /]*)@",
-        name + rb"([^\0- \"'`,;()<>\x80-\xff]{9,})",
-        name + rb"[\"']([^\0- \"']{9,})",
     ]
     spans = [m.span(1) for rule in anywhere for m in re.finditer(b"(?=%s)" % rule, document)]
     spans += [m.span() for m in re.finditer(rb"[\w+/-]{16,}", document) if is_key(m[0])]
@@ -242,34 +241,70 @@ def mixed(value):
 
 
 def document_hash(document):
-    known_by = len(document)
-    for byte in document[:: len(document) // 256 + 1]:
+    def folded(a, b):
+        return a * b % 2**64 ^ a * b >> 64
+
+    state = 0xA3B195354A39B70D * len(document) % 2**64
+    for at in range(0, max(len(document), 1), 16):
+        first, second = (int.from_bytes(document[i : i + 8], "little") for i in (at, at + 8))
+        state = folded(first ^ 0xC2B2AE3D27D4EB4F, second ^ state)
+    return folded(state, 0xA3B195354A39B70D)
+
+
+def sentence_hashes(document):
+    """For each byte. Of the marks beyond ASCII it knows only the Chinese stops."""
+    rolling, hashes = document_hash(document), []
+    ending = r"""\n|[.?!](?=[\0- "')\]<*_`\\]|\Z)|。|？|！|\Z"""
+    for sentence in re.findall(f"(?s).*?(?:{ending})".encode(), document):
+
+        def letters(start, sentence=sentence):
+            return re.sub(b"[^0-9A-Za-z\x80-\xff]", b"", sentence[start:])
+
+        for byte in letters(0):
+            rolling = (8 * rolling + mixed(byte)) % 2**64
+        is_wide, openings = sentence.endswith(tuple(map(str.encode, "。？！"))), {0: 0}
+        for found in re.finditer(rb"""(?<=["'(\[>*_`])|(?<![0-9A-Za-z])(?=[A-Z])""", sentence):
+            at = found.start()
+            is_whole = is_wide or (sentence[-1] in b".?!" and sentence[at:].count(b" ") >= 3)
+            if is_whole and len(letters(at)) >= 21:
+                openings[re.search(b"[^0-9A-Za-z\x80-\xff]*\\Z", sentence[:at]).start()] = at
+        for start, stop in pairwise([*openings, len(sentence)]):
+            known_by = rolling
+            if len(letters(0)) >= 21:
+                known_by += sum(map(mixed, letters(start))) % 2**22
+            elif not letters(0):
+                known_by += string_hash(sentence)
+            for at in range(start, stop, 1024):
+                known_by = mixed((known_by + 1) % 2**64)
+                hashes += [known_by] * min(stop - at, 1024)
+    return hashes
+
+
+def string_hash(data):
+    known_by = 0
+    for byte in data:
         known_by = (known_by * 0x9E3779B97F4A7C15 + byte + 1) % 2**64
     return mixed(known_by)
 
 
 def contexts(document, tokens):
     """For each of the tokens that spell a document, the four bits that its use sets."""
-    known_by = rolling = document_hash(document)
-    bits = []
-    for sentence in re.findall("(?s).*?(?:\n|[.?!](?=[\0- ])|。|？|！|\\Z)".encode(), document):
-        for byte in re.sub(b"[^0-9A-Za-z\x80-\xff]", b"", sentence):
-            rolling = (8 * rolling + mixed(byte)) % 2**64
-        bits += [mixed(rolling) % 16] * len(sentence)
+    bits = [known_by % 16 for known_by in sentence_hashes(document)]
     for at, stop in pairwise([0, *accumulate(map(len, tokens))]):
-        yield mixed(known_by) % 16, bits[at], bits[(at + stop) // 2], bits[stop - 1]
+        yield mixed(document_hash(document)) % 16, bits[at], bits[(at + stop) // 2], bits[stop - 1]
 
 
 def sharing(documents, raw):
     """The weights that count, the raw ids that different texts share, and if others may stay."""
     ids, own, seen_in, used = ids_of(raw), Counter(), Counter(), defaultdict(set)
+    is_few = len(documents) < 100
     for document in documents:
         encoded = encode(document, ids)
         for token, uses in Counter(encoded).items():
-            own[token] += isqrt(uses << 16)
-            seen_in[token] += 1
+            own[token] += uses << 8 if is_few else isqrt(uses << 16)
+            seen_in[token] += uses if is_few else 1
         for token, bits in zip(encoded, contexts(document, [raw[t] for t in encoded]), strict=True):
-            used[token].add(bits)
+            used[token].add((bits[1], *bits[1:]) if is_few else bits)
 
     registers = {t: [set(bits) for bits in zip(*used[t], strict=True)] for t in own}
 
@@ -280,7 +315,7 @@ def sharing(documents, raw):
         return (len(in_documents) >= 2 and len(in_sentences) >= 3) or len(characters(token)) == 1
 
     shared = {token for token in range(256, len(raw)) if is_shared(raw[token])}
-    is_small = len(documents) < 100 or len({bits[0] for of in used.values() for bits in of}) < 8
+    is_small = len({bits[1] for of in used.values() for bits in of}) < 8
     for token in () if is_small else registers:
         copies = seen_in[token] if min(map(len, registers[token])) == 1 else 1
         own[token] = own[token] // copies if seen_in[token] > 1 else 0

@@ -105,8 +105,9 @@ def corpus_of(documents, weights=None, tasks=1, text_bytes=None):
         yield corpus
 
 
-def train_in_process(documents, weights=None, **settings):
-    chosen = make_settings(**settings)
+def train_in_process(documents, weights=None, preset="paper", **settings):
+    """Under the paper's settings, unless others are named, so that each rule is tested alone."""
+    chosen = make_settings(preset=preset, **settings)
     with corpus_of(documents, weights) as corpus:
         spec = make_spec(chosen.recipe)
         return Tokenizer(*train_vocabulary(corpus, spec, chosen.resources, Checkpoints()))

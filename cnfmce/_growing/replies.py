@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._chats.runs import spelled
 from cnfmce._growing.sampling import Reply
-from cnfmce._kernels import SecretFinder
-from cnfmce._mce.units import units_for
-from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE, Kind, Vocabulary
+from cnfmce._training.secrets import find_secrets
+from cnfmce._vocabulary.vocabulary import Kind, Vocabulary
 
 Mask = NDArray[np.bool_]
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -59,9 +58,7 @@ class Replies:
         """Mark each token that is special or added, or holds a digit or a part of a secret."""
         data = self._text.data
         is_marked = (data >= ord("0")) & (data <= ord("9"))
-        for start, stop, _ in SecretFinder(units_for(CURRENT_UNICODE, 1)).find(
-            data, self._text.offsets
-        ):
+        for start, stop, _ in find_secrets(self._text):
             is_marked[start:stop] = True
         is_added: Mask = self.old.kinds[self.ids] != Kind.ORDINARY
         return is_added | self._tokens_with(is_marked)

@@ -79,6 +79,8 @@ class TaskFiles:
 
     def __exit__(self, *error: Any) -> None:
         self._cleanup.__exit__(*error)
+        if isinstance(error[1], OSError):  # a run that has taken over removes our drafts
+            self._claim.confirm()
 
     def create(self, name: str) -> BinaryIO:
         self._drafts[name] = self._cleanup.enter_context(self._claim.draft(name))

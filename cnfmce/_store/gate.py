@@ -1,13 +1,18 @@
 """The checks that a rebuilt vocabulary must pass before it becomes current."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cnfmce._base.settings import Policy
+from cnfmce._base.settings import Policy, Recipe
+from cnfmce._base.settings.declaring import declared
+from cnfmce._base.settings.training import DEFAULT_PRESET
 from cnfmce._corpus.plan import Plan
 from cnfmce._evaluation.measuring import measure_groups
 from cnfmce._evaluation.rivals.contenders import MCE, Contender
 from cnfmce._vocabulary.vocabulary import Vocabulary
+
+_NOT_COMPARED = ("preset", "raw_size", "special_tokens")  # these follow from the others
 
 
 class Build(NamedTuple):
@@ -62,3 +67,23 @@ def objections(
                 f"the corpus has shrunk: source {source['name']} went from {before:,} to "
                 f"{after:,} bytes (--max-shrink is {policy.max_shrink:.0%})"
             )
+
+
+def describe_changed_settings(new: Build, current: Build | None) -> str:
+    """Name the settings that differ from the current version's, which may explain a refusal."""
+    before, after = current.manifest["settings"] if current else {}, new.manifest["settings"]
+    changes = [
+        f"{name} from {json.dumps(before[name])} to {json.dumps(after[name])}"
+        for name in declared(Recipe)
+        if name not in _NOT_COMPARED and name in before
+        if json.dumps(before[name]) != json.dumps(after.get(name, before[name]))
+    ]
+    if not changes:
+        return ""
+    # Before the preset `model` was the default, a manifest that names none meant `paper`.
+    unnamed = [DEFAULT_PRESET if before.get("from_preset") else "paper"]
+    presets = before.get("preset") or unnamed
+    cure = "give their old values"
+    if list(presets) != list(after["preset"] or [DEFAULT_PRESET]):
+        cure = "add " + " ".join(f"--preset {name}" for name in presets)
+    return f"These settings have changed: {', '.join(changes)}. To keep the old ones, {cure}.\n"

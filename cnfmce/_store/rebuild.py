@@ -15,7 +15,7 @@ from cnfmce._base.text import masked
 from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines.protocol import Engine
-from cnfmce._store.gate import Build, measure_heldout, objections
+from cnfmce._store.gate import Build, describe_changed_settings, measure_heldout, objections
 from cnfmce._store.lease import BusyError, Confirm, hold_lease
 from cnfmce._store.versions import Store
 from cnfmce._training.run.checkpoints import Checkpoints
@@ -120,6 +120,7 @@ class Rebuild:
         if self.summary["status"] == "refused":
             raise GateError(
                 f"the gate refused the new vocabulary: {'; '.join(self.summary['reasons'])}.\n"
+                f"{describe_changed_settings(Build(vocabulary, provenance.manifest), current)}"
                 f"It is kept in {self.store.refused}; --accept publishes it anyway"
             )
         return None

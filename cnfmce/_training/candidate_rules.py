@@ -5,7 +5,7 @@ A rule of this form also holds for every part of a legal candidate, which early 
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, count, pairwise
 
 import numpy as np
@@ -36,6 +36,9 @@ _FLAGS = {
 }
 # What \b, \a and \1 become in a string whose backslashes are escapes.
 _LOST_BACKSLASH = re.compile(r"[\x00-\x08]")
+# An escape, a set of characters or a character, and those that Rust would read in another way.
+_PARTS_OF_A_BAN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]])*\]|.", re.DOTALL)
+_IN_RUST = {"$": r"(?:\n?$)", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
 
 
 def forbidden_patterns(recipe: Recipe, base: Vocabulary) -> tuple[str, ...]:
@@ -56,21 +59,32 @@ def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
 
 
 def is_banned(tokens: Strings, bans: Sequence[str]) -> NDArray[np.bool_]:
-    """The user's bans are Python's regular expressions, over text."""
+    """The user's bans are regular expressions over text."""
     banned = np.zeros(len(tokens), bool)
     if not bans:
         return banned
-    patterns, data = list(map(re.compile, bans)), tokens.data.tobytes()
+    searches, data = list(map(_linear_search, bans)), tokens.data.tobytes()
     for first in range(0, len(tokens), _TOKENS_AT_A_TIME):
         cuts = tokens.offsets[first : first + _TOKENS_AT_A_TIME + 1].tolist()
         texts = [data[start:stop].decode("utf-8", "replace") for start, stop in pairwise(cuts)]
-        for pattern in patterns:
-            banned[list(compress(count(first), map(pattern.search, texts)))] = True
+        for search in searches:
+            banned[list(compress(count(first), map(search, texts)))] = True
     return banned
+
+
+def _linear_search(ban: str) -> Callable[[str], bool]:
+    """Python's engine can take for ever, and RE2's \\w and \\b know only ASCII. This is Rust's."""
+    from pydantic_core import SchemaValidator, core_schema
+
+    pattern = _PARTS_OF_A_BAN.sub(lambda part: _IN_RUST.get(part[0], part[0]), ban)
+    schema = core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")
+    return SchemaValidator(schema).isinstance_python
 
 
 def check_bans(bans: Sequence[str], fixed: Strings) -> None:
     """Refuse a ban that cannot work. Messages give its number, since it may spell a secret."""
+    from pydantic_core import SchemaError
+
     for number, ban in enumerate(bans, 1):
         if _LOST_BACKSLASH.search(ban):
             raise InputError(
@@ -79,10 +93,16 @@ def check_bans(bans: Sequence[str], fixed: Strings) -> None:
             )
         try:
             re.compile(ban)
+            _linear_search(ban)
         except re.error as error:
             raise InputError(
                 f"bans are regular expressions, and ban {number} has a mistake at its character "
                 f"{(error.pos or 0) + 1}"
+            ) from None
+        except SchemaError:
+            raise InputError(
+                f"ban {number} cannot be matched in linear time: leave out look-ahead, look-behind "
+                "and references to groups, and put a backslash before a plain { or ["
             ) from None
         if matches := np.count_nonzero(is_banned(fixed, [ban]) & (fixed.lengths > 1)):
             log.warning(f"ban {number} matches {matches:,} old or forced tokens, and those stay")

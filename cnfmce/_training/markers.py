@@ -10,11 +10,11 @@ import numpy as np
 
 from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._corpus.datatypes import Batch
-from cnfmce._kernels import SECRET_KINDS, SecretFinder
+from cnfmce._kernels import SECRET_KINDS, find_contexts, hash_documents
 from cnfmce._mce.cutting import NO_SEPARATOR, Finders, Segments, cut_into_segments
 from cnfmce._mce.encoder import EncodingRules
-from cnfmce._mce.units import units_for
-from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE, Vocabulary
+from cnfmce._training.secrets import find_secrets
+from cnfmce._vocabulary.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -47,25 +47,25 @@ class MarkerCutter:
     def __init__(self, markers: Markers) -> None:
         self.secret_counts = np.zeros(len(SECRET_KINDS), np.int64)
         self._finders = Finders(markers.special, markers.atomic)["all"]
-        self._secrets = (
-            None if markers.keep_secrets else SecretFinder(units_for(CURRENT_UNICODE, 1))
-        )
+        self._keep_secrets = markers.keep_secrets
 
     def cut(self, documents: Strings) -> tuple[Segments, Integers]:
         """The parts, and the offsets that group them by document."""
-        parts, groups = self._between_secrets(documents.data, documents.offsets)
+        parts, groups = self._between_secrets(documents)
         for finder in self._finders:
             parts, inner_groups = finder.cut(documents.data, parts)
             groups = inner_groups[groups]
         return parts, groups
 
-    def passages(self, documents: Strings) -> tuple[Integers, Integers]:
-        """As `cut`, but not at secrets, and with a row of (start, stop) for each part."""
-        parts, groups = cut_into_segments(documents, self._finders)
-        return np.column_stack([parts.starts, parts.stops]), groups
+    def contexts(self, documents: Strings) -> Bytes:
+        """What the guard against copies knows of each byte. A sentence goes on past a secret."""
+        passages, groups = cut_into_segments(documents, self._finders)
+        hashes = hash_documents(documents.data, documents.offsets)
+        return find_contexts(documents.data, passages.starts, passages.stops, groups, hashes)
 
-    def _between_secrets(self, data: Bytes, offsets: Integers) -> tuple[Segments, Integers]:
-        found = self._secrets.find(data, offsets) if self._secrets else np.zeros((0, 3), np.int64)
+    def _between_secrets(self, documents: Strings) -> tuple[Segments, Integers]:
+        offsets = documents.offsets
+        found = np.zeros((0, 3), np.int64) if self._keep_secrets else find_secrets(documents)
         secret_starts, secret_stops, kinds = found.T
         self.secret_counts += np.bincount(kinds, minlength=len(SECRET_KINDS))
         starts = np.sort(np.concatenate([offsets[:-1], secret_stops]))

@@ -19,7 +19,7 @@ from cnfmce._kernels import MAX_TOKEN_BYTES
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.candidate_rules import check_bans, check_rules
 from cnfmce._training.markers import Markers
-from cnfmce._vocabulary.loading import find_file, load_model_settings, load_vocabulary
+from cnfmce._vocabulary.loading import find_file, is_import, load_model_settings, load_vocabulary
 from cnfmce._vocabulary.vocabulary import (
     END_OF_TEXT,
     Kind,
@@ -31,6 +31,7 @@ from cnfmce._vocabulary.vocabulary import (
 log = logging.getLogger(__name__)
 
 _PLAIN_WORD = re.compile(r" ?[^\W\d_]+| +")
+_MARKER = re.compile(rb"<[^\s<>]+>|\[/?[A-Z_]+\]")  # such as <think> or [INST]
 _PADDING = "<|pad|>"
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 _TOKENS_FOR_A_SPARE = 10
@@ -52,6 +53,7 @@ class VocabularySpec:
     vocab_size: int
     model_settings: Mapping[str, Any] = field(default_factory=dict)  # of what it extends
     banned_from_alphabet: frozenset[str] = frozenset()  # by bans whose patterns were not stored
+    unlimited: int = 0  # the first so many ids are outside the limit on phrases
     sample_step: int = 1  # phrases are counted on one in so many stretches of the text
     source_steps: Mapping[int, int] = field(default_factory=dict)  # likewise for all candidates
 
@@ -97,7 +99,7 @@ class VocabularySpec:
 
     @property
     def most_phrases(self) -> int:
-        return floor(exactly(self.recipe.max_phrase_share) * self.vocab_size)
+        return floor(exactly(self.recipe.max_phrase_share) * (self.vocab_size - self.unlimited))
 
     @property
     def fixed_tokens(self) -> Strings:
@@ -105,8 +107,13 @@ class VocabularySpec:
 
     @property
     def fixed_phrases(self) -> int:
-        base = self.base
-        return int(is_phrase(self.fixed_tokens, base.unicode_version, base.max_digits).sum())
+        """The old and forced tokens that count against the limit. A marker is no phrase."""
+        base, forced = self.base, Strings.of(self.forced)
+        ids = np.concatenate([base.encodable, len(base) + np.arange(len(forced))])
+        tokens = Strings.join([base.tokens, forced]).take(ids[ids >= self.unlimited])
+        phrases = tokens.take(is_phrase(tokens, base.unicode_version, base.max_digits))
+        atomic = base.atomic_tokens
+        return sum(token not in atomic and not _MARKER.fullmatch(token) for token in phrases)
 
     @property
     def top_size(self) -> int:
@@ -129,6 +136,8 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
     extend = extend or (as_path(recipe.extend) if recipe.extend else None)
     file = find_file(extend) if extend else None
     old = load_vocabulary(file) if file else None
+    if file and old and not recipe.preset and "cost" in recipe.from_preset:
+        recipe = recipe if is_import(file, old) else replace(recipe, cost=None)  # it keeps its own
     base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)
     if old is not None and recipe.vocab_size <= len(base):
         raise InputError(
@@ -171,8 +180,7 @@ def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> Vocabular
         )
     check_rules(recipe, base)
     check_bans(recipe.ban, spec.fixed_tokens)
-    _check_phrases(spec)
-    return spec
+    return _within_phrase_limit(spec)
 
 
 def atomic_tokens(recipe: Recipe) -> list[bytes]:
@@ -205,13 +213,16 @@ def _warn_of_atomic_words(recipe: Recipe, atomic: list[bytes]) -> None:
         )
 
 
-def _check_phrases(spec: VocabularySpec) -> None:
-    if spec.recipe.max_phrase_share < 1 and spec.fixed_phrases > spec.most_phrases:
-        raise InputError(
-            f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "
-            f"phrases, and the forced and old tokens already include {spec.fixed_phrases:,}: "
-            "raise it"
-        )
+def _within_phrase_limit(spec: VocabularySpec) -> VocabularySpec:
+    """If old and forced tokens break a preset's limit, it holds for the learned ones alone."""
+    if spec.recipe.max_phrase_share == 1 or spec.fixed_phrases <= spec.most_phrases:
+        return spec
+    if "max_phrase_share" in spec.recipe.from_preset:
+        return replace(spec, unlimited=spec.vocab_size - spec.room)
+    raise InputError(
+        f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "
+        f"phrases, and the forced and old tokens already include {spec.fixed_phrases:,}: raise it"
+    )
 
 
 def _fresh_base(recipe: Recipe) -> Vocabulary:

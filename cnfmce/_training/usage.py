@@ -20,6 +20,7 @@ from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.sums import sum_counters
+from cnfmce._training.text import FEW_DOCUMENTS, by_sentences, each_once
 from cnfmce._vocabulary.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,14 @@ def _sum_usage(
     """A row for each figure, and the secrets by kind. The last table holds the tokens' lengths."""
     size = len(tables[-1])
     markers = Markers.of(rules, keep_secrets=keep_secrets)
-    count = partial(_count_uses, corpus.engine.share_tables(tables), rules, markers, with_contexts)
+    count = partial(
+        _count_uses,
+        corpus.engine.share_tables(tables),
+        rules,
+        markers,
+        with_contexts,
+        sources_of_few_documents(corpus),
+    )
     registers = size if with_contexts else 0
     counters = len(SECRET_KINDS) + _SUMS * size + registers
     totals = sum_counters(corpus, title, count, counters, np.uint64, registers).view(np.int64)
@@ -100,6 +108,7 @@ def _count_uses(
     rules: EncodingRules,
     markers: Markers,
     with_contexts: bool,
+    few: set[int],
     batches: Iterator[Batch],
 ) -> NDArray[np.uint64]:
     *tables, lengths = shared()
@@ -112,8 +121,16 @@ def _count_uses(
         parts, groups = cutter.cut(batch.documents)
         found, id_offsets = encoder.encode_parts(data, *parts)
         ids = found.take_array()
-        add_usage(ids, id_offsets[groups], batch.weight, sums)
+        is_few = batch.source in few
+        add_usage(
+            ids, id_offsets[groups], each_once(len(groups) - 1), batch.weight, not is_few, sums
+        )
         if with_contexts:
-            passages = cutter.passages(batch.documents)
-            add_contexts(data, *passages, parts.starts, groups, ids, id_offsets, contexts)
+            of_bytes = cutter.contexts(batch.documents)
+            of_bytes = by_sentences(of_bytes) if is_few else of_bytes
+            add_contexts(of_bytes, parts.starts, ids, id_offsets, contexts)
     return np.concatenate([cutter.secret_counts.view(np.uint64), *sums.T[:_SUMS], contexts[:, 0]])
+
+
+def sources_of_few_documents(corpus: Corpus) -> set[int]:
+    return {n for n, stats in enumerate(corpus.source_stats) if stats.parts < FEW_DOCUMENTS}

@@ -104,3 +104,15 @@ def known_parts(const uint8_t[::1] data not None, const int64_t[::1] offsets not
                 hash = key_hash(data, offsets[i], size)
                 words[scaled(hash, words.shape[0])] |= bloom_bits(hash)
     return words.base
+
+
+def hash_documents(const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
+    """A hash of each string. It is faster than `hash_strings`, and may change between releases."""
+    cdef Py_ssize_t i
+    check_offsets(offsets, data.shape[0])
+    cdef uint64_t[::1] hashes = np.empty(offsets.shape[0] - 1, np.uint64)
+    data = padded(data)
+    with nogil:
+        for i in range(hashes.shape[0]):
+            hashes[i] = key_hash(data, offsets[i], offsets[i + 1] - offsets[i])
+    return hashes.base

@@ -151,7 +151,7 @@ cdef class SpanFinder:
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size
     ) noexcept nogil:
         cdef Py_ssize_t stretch, atom, stop
-        cdef Py_ssize_t first = document_hash(text, start, start + size) % <size_t>self.sample_step
+        cdef Py_ssize_t first = key_hash(text, start, size) % <size_t>self.sample_step
         for stretch in range((size + STRETCH_BYTES - 1) // STRETCH_BYTES):
             if stretch % self.sample_step != first:
                 stop = min((stretch + 1) * STRETCH_BYTES, size)

@@ -1,128 +1,220 @@
 # In how many different documents and sentences each token is used, so that copies count once.
 #
-# Each token has four registers of 16 bits. A use sets the bit that its document hashes to in the
-# first, and in the others those of the sentences that hold its first, middle and last byte.
-# Registers are merged by OR, so any partitioning gives the same.
+# Each byte of a text has a "context": two numbers below 16, which its sentence and its document
+# hash to. Each token has four registers of 16 bits. A use sets its document's bit in the first,
+# and in the others those of the sentences that hold its first, middle and last byte. Registers are
+# merged by OR, so any partitioning gives the same.
 #
-# A sentence is known by its last 21 bytes of letters and digits. So a short one, such as a closing
-# brace, is known by what comes before it, and at the start of a passage by its document.
+# A sentence is known by its letters and digits. One that ends in punctuation may have been pasted
+# after other words, so any capitalised word or opening mark may be its start: a byte is known by the text
+# from the last such place before it. A short sentence, such as a closing brace, is known by what
+# comes before it, and at the start of a passage by its document.
 
 cdef enum:
     REGISTER_BITS = 16
+    CONTEXT_BITS = 4        # of the sentence, below those of the document
     SHIFT_FOR_A_LETTER = 3  # of the rolling hash, which so forgets all but 64 / 3 of them
-    DOCUMENT_SAMPLES = 256  # a document is known by its size and about so many of its bytes
-    USES_AHEAD = 8          # between a prefetch and its use
+    FEWEST_LETTERS = 21     # in bytes, of a sentence that is known by itself
+    FEWEST_SPACES = 3       # in one that is pasted after other words
+    LONGEST_SENTENCE = 1024  # each further stretch of this size counts as another
+    MOST_OPENINGS = 256
+    COUNT_BITS = 21         # a sum of BYTE_SUMS holds the letters, the spaces, and then a hash
 
 cdef enum:  # the columns of the table
     REGISTERS, TOKEN_LENGTH
 
-cdef uint8_t MAY_END_SENTENCE[256]
+cdef enum:  # what a byte can be, as bits
+    MAY_END = 1
+    OPENING_MARK = 2
+    CAPITAL_LETTER = 4
+    MAY_CLOSE = 8
+
+cdef str STOPS = "。？！।॥؟۔։።။។"  # which end a sentence whatever follows
+cdef uint8_t SENTENCE_ROLES[256]
 cdef uint8_t LETTER_SHIFTS[256]
 cdef uint64_t LETTER_HASHES[256]
+cdef uint64_t BYTE_SUMS[256]
+cdef uint8_t WIDE_ROLES[0x10000]  # of the characters beyond ASCII, by code point
 
 
 cdef void fill_sentence_tables():
-    for character in "\n.?!。？！":
-        MAY_END_SENTENCE[bytes(reversed(character.encode()))[0]] = True
+    roles = {MAY_END: "\n.?!" + STOPS, OPENING_MARK: "\"'([>*_`“„«「『（：", MAY_CLOSE: "\"')]<*_`\\”’“»"}
+    for role, characters in roles.items():
+        for character in characters:
+            if character.isascii():
+                SENTENCE_ROLES[ord(character)] |= role
+            else:  # its last byte asks for a closer look
+                SENTENCE_ROLES[bytes(reversed(character.encode()))[0]] |= MAY_END
+                WIDE_ROLES[ord(character)] |= role
     for byte in range(256):
         if byte >= ASCII_CHARACTERS or chr(byte).isalnum():
             LETTER_SHIFTS[byte], LETTER_HASHES[byte] = SHIFT_FOR_A_LETTER, finish_hash(byte)
+            BYTE_SUMS[byte] = LETTER_HASHES[byte] << 2 * COUNT_BITS | 1
+        if byte <= ord(" "):
+            SENTENCE_ROLES[byte] |= MAY_CLOSE
+        if ord("A") <= byte <= ord("Z"):
+            SENTENCE_ROLES[byte] |= CAPITAL_LETTER
+    BYTE_SUMS[ord(" ")] = 1 << COUNT_BITS
 
 
 fill_sentence_tables()
 
+cdef struct Opening:  # a place where a sentence may start
+    Py_ssize_t at
+    uint64_t sum  # of the bytes before it
+
 cdef struct Sentence:
-    Py_ssize_t passage  # the stretch between special or atomic tokens that it lies in
-    Py_ssize_t stop
-    uint64_t document_hash, hash, bit
+    Py_ssize_t start, stop, opening_count
+    uint64_t sum, rolling
+    int ending
+    Opening openings[MOST_OPENINGS]
+
+cdef enum:  # endings
+    NO_PUNCTUATION, SPACED_SCRIPT, ANY_SCRIPT
 
 
-cdef inline bint ends_sentence(const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t at) noexcept nogil:
-    """Of a byte that may end one, and is not the last of the passage that begins at `start`."""
+cdef inline uint64_t count_in(uint64_t sum, int field) noexcept nogil:
+    return sum >> field * COUNT_BITS & (1 << COUNT_BITS) - 1
+
+
+cdef inline int wide_role(
+    const uint8_t[::1] text, Py_ssize_t at, Py_ssize_t end, int size
+) noexcept nogil:
+    """Of the character at `at`, if it has this size."""
     cdef uint32_t point = 0
-    if text[at] < ASCII_CHARACTERS:
-        return text[at] == ord("\n") or text[at + 1] <= ord(" ")
-    if at - 2 < start or read_character(text, at - 2, at + 1, &point) != 3:
-        return False
-    return point == ord("。") or point == ord("？") or point == ord("！")
+    return WIDE_ROLES[point] if read_character(text, at, end, &point) == size else 0
 
 
-cdef void next_sentence(
-    const uint8_t[::1] text, const int64_t[:, ::1] passages, Sentence *sentence
-) noexcept nogil:
-    cdef Py_ssize_t start, end, at = sentence.stop
-    cdef uint64_t hash = sentence.hash
-    if at == passages[sentence.passage, 1]:
-        sentence.passage += 1
-        at, hash = passages[sentence.passage, 0], sentence.document_hash
-    start, end = passages[sentence.passage, 0], passages[sentence.passage, 1]
+cdef inline int role_of_last(const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    if stop - 3 >= start and text[stop - 3] >= 0xE0:
+        return wide_role(text, stop - 3, stop, 3)
+    return wide_role(text, stop - 2, stop, 2) if stop - 2 >= start else 0
+
+
+cdef inline bint may_close(const uint8_t[::1] text, Py_ssize_t at, Py_ssize_t end) noexcept nogil:
+    if at == end or text[at] < ASCII_CHARACTERS:
+        return at == end or SENTENCE_ROLES[text[at]] & MAY_CLOSE
+    return (wide_role(text, at, end, 2) | wide_role(text, at, end, 3)) & MAY_CLOSE
+
+
+cdef void read_sentence(const uint8_t[::1] text, Py_ssize_t end, Sentence *sentence) noexcept nogil:
+    cdef Py_ssize_t at = sentence.stop, count = 0
+    cdef uint64_t sum = 0, rolling = sentence.rolling
+    cdef int role
+    cdef uint8_t byte
+    sentence.start, sentence.ending = at, NO_PUNCTUATION
     while at < end:
-        hash = (hash << LETTER_SHIFTS[text[at]]) + LETTER_HASHES[text[at]]
-        at += 1
-        if MAY_END_SENTENCE[text[at - 1]] and at < end and ends_sentence(text, start, at - 1):
+        byte = text[at]
+        at, role = at + 1, SENTENCE_ROLES[byte]
+        sum, rolling = sum + BYTE_SUMS[byte], (rolling << LETTER_SHIFTS[byte]) + LETTER_HASHES[byte]
+        if not role & (MAY_END | OPENING_MARK | CAPITAL_LETTER):
+            continue
+        if byte >= ASCII_CHARACTERS:
+            role = role_of_last(text, sentence.start, at)
+        if role & MAY_END and (byte == ord("\n") or byte >= ASCII_CHARACTERS or may_close(text, at, end)):
+            if byte != ord("\n"):
+                sentence.ending = SPACED_SCRIPT if byte < ASCII_CHARACTERS else ANY_SCRIPT
             break
-    sentence.stop, sentence.hash, sentence.bit = at, hash, bit_of(hash)
+        if role & OPENING_MARK:
+            sentence.openings[count % MOST_OPENINGS] = Opening(at, sum)
+            count += 1
+        elif role & CAPITAL_LETTER and not (at - 1 > sentence.start and BYTE_ROLES[text[at - 2]] & ALPHANUMERIC):
+            sentence.openings[count % MOST_OPENINGS] = Opening(at - 1, sum - BYTE_SUMS[byte])
+            count += 1
+    sentence.stop, sentence.opening_count, sentence.sum, sentence.rolling = at, count, sum, rolling
 
 
-cdef inline uint64_t sentence_bit(
-    const uint8_t[::1] text, const int64_t[:, ::1] passages, Sentence *sentence, Py_ssize_t at
+cdef inline void put_context(
+    uint8_t[::1] contexts, Py_ssize_t start, Py_ssize_t stop, uint64_t hash, int of_document
 ) noexcept nogil:
-    """Of the sentence that holds `at`, which may only move forward."""
-    while at >= sentence.stop:
-        next_sentence(text, passages, sentence)
-    return sentence.bit
-
-
-cdef inline uint64_t bit_of(uint64_t hash) noexcept nogil:
-    return 1 << finish_hash(hash) % REGISTER_BITS
-
-
-cdef uint64_t document_hash(const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t step = (stop - start) // DOCUMENT_SAMPLES + 1
-    cdef uint64_t hash = stop - start
+    cdef Py_ssize_t size
     while start < stop:
-        hash = extend_hash(hash, text[start])
-        start += step
-    return finish_hash(hash)
+        size, hash = min(stop - start, <Py_ssize_t>LONGEST_SENTENCE), finish_hash(hash + 1)
+        memset(&contexts[start], of_document | hash % REGISTER_BITS, size)
+        start += size
+
+
+cdef void put_sentence(
+    const uint8_t[::1] text, const Sentence *sentence, int of_document, uint8_t[::1] contexts
+) noexcept nogil:
+    cdef Py_ssize_t number = sentence.opening_count, stop = sentence.stop
+    cdef Py_ssize_t oldest = max(number - MOST_OPENINGS, 0)
+    cdef uint64_t sum, hash = sentence.rolling
+    cdef Opening opening
+    if count_in(sentence.sum, 0) < FEWEST_LETTERS:
+        hash += 0 if count_in(sentence.sum, 0) else hash_span(text, sentence.start, stop)
+        put_context(contexts, sentence.start, stop, hash, of_document)
+        return
+    while sentence.ending != NO_PUNCTUATION and number > oldest:
+        number -= 1
+        opening = sentence.openings[number % MOST_OPENINGS]
+        sum = sentence.sum - opening.sum
+        if opening.at >= stop or count_in(sum, 0) < FEWEST_LETTERS:
+            continue
+        if sentence.ending == ANY_SCRIPT or count_in(sum, 1) >= FEWEST_SPACES:
+            # A token of the first word may hold the space and the marks before it.
+            while opening.at > sentence.start and not LETTER_SHIFTS[text[opening.at - 1]]:
+                opening.at -= 1
+            put_context(contexts, opening.at, stop, hash + (sum >> 2 * COUNT_BITS), of_document)
+            stop = opening.at
+    put_context(contexts, sentence.start, stop, hash + (sentence.sum >> 2 * COUNT_BITS), of_document)
+
+
+def find_contexts(
+    const uint8_t[::1] data not None, const int64_t[::1] starts not None,
+    const int64_t[::1] stops not None, const int64_t[::1] groups not None,
+    const uint64_t[::1] document_hashes not None,
+):
+    """The context of each byte of some passages, which `groups` gather into documents."""
+    cdef Py_ssize_t document, passage
+    cdef Sentence sentence
+    cdef int of_document
+    cdef uint8_t[::1] contexts = np.zeros(data.shape[0], np.uint8)
+    check_parts(starts, stops, groups, data.shape[0])
+    if document_hashes.shape[0] != groups.shape[0] - 1:
+        raise ValueError("each document needs a hash")
+    with nogil:
+        for document in range(groups.shape[0] - 1):
+            of_document = finish_hash(document_hashes[document]) % REGISTER_BITS << CONTEXT_BITS
+            for passage in range(groups[document], groups[document + 1]):
+                sentence.stop, sentence.rolling = starts[passage], document_hashes[document]
+                while sentence.stop < stops[passage]:
+                    read_sentence(data, stops[passage], &sentence)
+                    put_sentence(data, &sentence, of_document, contexts)
+    return contexts.base
+
+
+cdef inline uint64_t sentence_bit(uint8_t context) noexcept nogil:
+    return <uint64_t>1 << context % REGISTER_BITS
+
+
+cdef inline uint64_t registers_of(uint8_t first, uint8_t middle, uint8_t last) noexcept nogil:
+    """For a use, from the contexts of three of its bytes."""
+    cdef uint64_t bits = sentence_bit(first >> CONTEXT_BITS) | sentence_bit(first) << REGISTER_BITS
+    return bits | sentence_bit(middle) << 2 * REGISTER_BITS | sentence_bit(last) << 3 * REGISTER_BITS
 
 
 def add_contexts(
-    const uint8_t[::1] data not None, const int64_t[:, ::1] passages not None,
-    const int64_t[::1] passage_groups not None, const int64_t[::1] starts not None,
-    const int64_t[::1] groups not None, const uint32_t[::1] ids not None,
-    const int64_t[::1] id_offsets not None, uint64_t[:, ::1] table not None,
+    const uint8_t[::1] contexts not None, const int64_t[::1] starts not None,
+    const uint32_t[::1] ids not None, const int64_t[::1] id_offsets not None,
+    uint64_t[:, ::1] table not None,
 ):
-    """Add encoded documents to a table of (registers, length) by token.
-
-    `passages` are rows of (start, stop), and `passage_groups` gather them into documents. `groups`
-    gather the parts that were encoded, each with one of the `starts` and of the `id_offsets`.
-    """
-    cdef Py_ssize_t document, part, i, at, size, start, end, last_id = ids.shape[0] - 1
-    cdef uint64_t bits, hash
-    cdef Sentence sentence
-    check_offsets(np.ravel(passages) if passages.shape[0] else np.zeros(1, np.int64), data.shape[0])
-    check_offsets(passage_groups, passages.shape[0])
+    """Add encoded parts, each with one of the `starts`, to a table of (registers, length) by token."""
+    cdef Py_ssize_t part, i, at, size, last_id = ids.shape[0] - 1
     check_offsets(id_offsets, ids.shape[0])
-    check_offsets(groups, min(starts.shape[0], id_offsets.shape[0] - 1))
-    if groups.shape[0] != passage_groups.shape[0] or not np.diff(passage_groups).all():
-        raise ValueError("each document needs passages and parts")
-    if passages.shape[1] != 2 or table.shape[1] != 2 or (ids.shape[0] and np.max(ids) >= table.shape[0]):
+    if starts.shape[0] != id_offsets.shape[0] - 1:
+        raise ValueError("each part needs a start")
+    if table.shape[1] != 2 or (ids.shape[0] and np.max(ids) >= table.shape[0]):
         raise ValueError("the table needs two columns and a row for each id")
     with nogil:
-        for document in range(groups.shape[0] - 1):
-            start = passages[passage_groups[document], 0]
-            end = passages[passage_groups[document + 1] - 1, 1]
-            hash = document_hash(data, start, end)
-            sentence = Sentence(passage_groups[document], start, hash, hash, 0)
-            for part in range(groups[document], groups[document + 1]):
-                at = starts[part]
-                for i in range(id_offsets[part], id_offsets[part + 1]):
-                    prefetch(&table[ids[min(i + USES_AHEAD, last_id)], 0])
-                    size = table[ids[i], <Py_ssize_t>TOKEN_LENGTH]
-                    if not start <= at < at + size <= end:
-                        raise ValueError("the ids do not spell the documents")
-                    bits = bit_of(hash) | sentence_bit(data, passages, &sentence, at) << REGISTER_BITS
-                    bits |= sentence_bit(data, passages, &sentence, at + size // 2) << 2 * REGISTER_BITS
-                    bits |= sentence_bit(data, passages, &sentence, at + size - 1) << 3 * REGISTER_BITS
-                    table[ids[i], <Py_ssize_t>REGISTERS] |= bits
-                    at += size
+        for part in range(starts.shape[0]):
+            at = starts[part]
+            for i in range(id_offsets[part], id_offsets[part + 1]):
+                prefetch(&table[ids[min(i + USES_AHEAD, last_id)], 0])
+                size = table[ids[i], <Py_ssize_t>TOKEN_LENGTH]
+                if not 0 <= at < at + size <= contexts.shape[0]:
+                    raise ValueError("the ids do not spell the parts")
+                table[ids[i], <Py_ssize_t>REGISTERS] |= registers_of(
+                    contexts[at], contexts[at + size // 2], contexts[at + size - 1]
+                )
+                at += size

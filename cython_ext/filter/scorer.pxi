@@ -102,24 +102,18 @@ cdef class Scorer:
 
     def add(
         self, const uint8_t[::1] data not None, const int64_t[::1] starts not None,
-        const int64_t[::1] stops not None, const int64_t[::1] groups not None, uint64_t weight,
+        const int64_t[::1] stops not None, const int64_t[::1] groups not None,
+        const uint64_t[:, ::1] factors not None, uint64_t weight, bint is_damped,
     ):
-        """Add documents, each a group of parts of the data.
-
-        A document in which a token saves k tokens adds isqrt(k << 16), times the weight.
-        """
-        cdef Py_ssize_t document, part, longest = 0
-        check_offsets(groups, min(starts.shape[0], stops.shape[0]))
-        for part in range(groups[groups.shape[0] - 1]):
-            if not 0 <= starts[part] <= stops[part] <= data.shape[0]:
-                raise ValueError("a part lies outside the data")
-            longest = max(longest, stops[part] - starts[part])
-        self.make_room(longest)
+        """Add documents, each a group of parts of the data. Worths are damped as in `add_usage`."""
+        cdef Py_ssize_t document, part
+        self.make_room(check_parts(starts, stops, groups, data.shape[0]))
+        check_factors(factors, groups.shape[0] - 1)
         with nogil:
             for document in range(groups.shape[0] - 1):
                 for part in reversed(range(groups[document], groups[document + 1])):
                     self.add_part(data, starts[part], stops[part])
-                self.end_document(weight)
+                self.end_document(<const Factors *>&factors[document, 0], weight, is_damped)
 
     cdef void add_part(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t stop
@@ -238,12 +232,12 @@ cdef class Scorer:
             self.touched_count += 1
         self.worths[token].in_document += saved
 
-    cdef void end_document(self, uint64_t weight) noexcept nogil:
+    cdef void end_document(self, const Factors *factors, uint64_t weight, bint is_damped) noexcept nogil:
         cdef Py_ssize_t i
         cdef Worth *worth
         for i in range(self.touched_count):
             worth = &self.worths[self.touched[i]]
-            worth.damped += weight * integer_root(worth.in_document << 16)
-            worth.documents += 1
+            worth.damped += weight * damped(worth.in_document, factors, is_damped)
+            worth.documents += factors.documents if is_damped else factors.uses * worth.in_document
             worth.in_document = 0
         self.touched_count = 0

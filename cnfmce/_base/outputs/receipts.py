@@ -5,6 +5,7 @@ It is written before the files appear, so a run that is killed leaves none witho
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -28,12 +29,11 @@ class Proof:
 
     @classmethod
     def of_unfinished(cls, kind: str, file: StoragePath) -> "Proof":
-        entry = file.entry()
-        assert entry
         with file.open() as stream:
             start = stream.read(_START_BYTES).hex()
             stream.seek(0)
-            return cls(kind, hashlib.file_digest(stream, "sha256").hexdigest(), entry.size, start)
+            checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+            return cls(kind, checksum, stream.seek(0, os.SEEK_END), start)
 
     def may_be_damaged_as(self, entry: Entry) -> bool:
         """Tell whether damage could have turned the listed file into this one.

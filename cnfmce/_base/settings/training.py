@@ -32,7 +32,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "model": _CHAT | _BALANCED | _MODEL,
     "chat": _CHAT,
     "balanced": _BALANCED,
+    "paper": {},  # the fields' own defaults
 }
+DEFAULT_PRESET = "model"
 # These decide only the filter, so `refilter` can change them.
 CHANGEABLE = (
     "vocab_size", "filter", "ban", "force", "force_atomic", "character_coverage", "min_documents",
@@ -73,8 +75,8 @@ class Recipe:
     )
     preset: tuple[str, ...] = setting(
         (),
-        "model: all that we advise for a language model. chat and balanced are parts of it. "
-        "Repeatable, and other settings override it.",
+        "model (default): all that we advise for a language model. chat and balanced are parts "
+        "of it. paper: no limits, and the fewest tokens. Repeatable. Other settings override it.",
         metavar="NAME",
         parse=_presets,
     )
@@ -83,10 +85,10 @@ class Recipe:
         "savings", "savings (default, ours) or usage (the paper's)."
     )
     cost: Literal["boundary", "portable"] | None = setting(
-        None, "boundary (default), or portable for a stock tokenizer.json."
+        None, "portable (default) for a stock tokenizer.json, or boundary (the paper's)."
     )
     max_digits: Literal[3, 1] | None = setting(
-        None, "Digits in a unit: 3 (default) or 1.", parse=_max_digits
+        None, "Digits in a unit, and so the most in a token: 3 or 1.", parse=_max_digits
     )
     cross_lines: bool = setting(True, "Whether phrases go past line ends.")
     cross_sentences: bool = setting(True, "Whether phrases go past . ? ! or : and a space.")
@@ -162,6 +164,7 @@ class Recipe:
 
 def preset_values(given: Mapping[str, Any]) -> dict[str, Any]:
     """Return what the presets add to the settings that were given."""
-    values = {k: value for name in given.get("preset", ()) for k, value in PRESETS[name].items()}
+    names = given.get("preset") or [DEFAULT_PRESET]
+    values = {setting: value for name in names for setting, value in PRESETS[name].items()}
     overridden = {*given, "split_digits"} if given.get("max_digits") == 3 else set(given)
     return {name: value for name, value in values.items() if name not in overridden}

@@ -14,7 +14,7 @@ from cnfmce._base.strings import Integers
 from cnfmce._mce.units import has_more_words
 from cnfmce._training.candidate_rules import any_of, is_forbidden
 from cnfmce._training.filter.pruner import Pruner
-from cnfmce._training.filter.sharing import find_shared, is_small_corpus, shared_weights
+from cnfmce._training.filter.sharing import find_shared, is_too_small_to_guard, shared_weights
 from cnfmce._training.filter.small_alphabets import reselect_for_small_alphabet
 from cnfmce._training.ranking import highest
 from cnfmce._training.raw_vocabulary import RawVocabulary
@@ -33,7 +33,6 @@ class Choice(NamedTuple):
     weights: Integers
     pools: Sequence[Integers]  # what may be exchanged for what: see `pools_of`
     is_shared: NDArray[np.bool_]  # by different texts. Any others fill what room these leave
-    is_small_corpus: bool
     seconds: float = 0.0
     refine_seconds: float = 0.0
 
@@ -55,7 +54,7 @@ def filter_tokens(
 ) -> Choice:
     log.info(f"filtering {len(raw.tokens):,} raw tokens by {spec.recipe.filter}")
     started = time.monotonic()
-    is_by_usage, is_small = spec.recipe.filter == "usage", is_small_corpus(usage)
+    is_by_usage, is_small = spec.recipe.filter == "usage", is_too_small_to_guard(usage)
     own_weights = usage.uses if is_by_usage else shared_weights(usage)
     pruner = Pruner(raw, own_weights)
     is_shared = find_shared(raw, usage, pruner)
@@ -74,7 +73,7 @@ def filter_tokens(
     weights = pruner.weights()
     uses, documents = pruner.redistributed(usage.uses), pruner.redistributed(usage.documents)
     seconds = round(time.monotonic() - started, 2)
-    return Choice(kept, uses, documents, weights, pools, is_shared, is_small, seconds)
+    return Choice(kept, uses, documents, weights, pools, is_shared, seconds)
 
 
 def most_used(
@@ -134,5 +133,5 @@ def phrase_room(spec: VocabularySpec, raw: RawVocabulary, alive: Integers) -> in
     fixed_phrases = spec.fixed_phrases
     pieces = int(np.count_nonzero(~raw.is_phrase[alive]))
     # With too few pieces the vocabulary comes out smaller, and the share must hold for that size.
-    others = spec.vocab_size - spec.room - fixed_phrases + pieces
+    others = spec.vocab_size - spec.unlimited - spec.room - fixed_phrases + pieces
     return max(0, min(spec.most_phrases, floor(others * share / (1 - share))) - fixed_phrases)

@@ -20,6 +20,8 @@ from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.sums import sum_counters
+from cnfmce._training.text import each_once
+from cnfmce._training.usage import sources_of_few_documents
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def refine_choice(
         (members,), (done, earlier_seconds) = saved
         log.info("resuming after round %d of refining", done)
     started = time.monotonic() - earlier_seconds
-    text = _CorpusText(corpus, raw, spec.markers, choice.is_small_corpus)
+    text = _CorpusText(corpus, raw, spec.markers)
     for number in range(done, ROUNDS):
         text.title = f"refining, round {number + 1} of {ROUNDS}"
         members = exchange(members, choice.pools, text, _SCHEDULE, number)
@@ -59,12 +61,10 @@ def refine_choice(
 class _CorpusText:
     """Each question takes one pass."""
 
-    def __init__(
-        self, corpus: Corpus, raw: RawVocabulary, markers: Markers, is_small_corpus: bool
-    ) -> None:
+    def __init__(self, corpus: Corpus, raw: RawVocabulary, markers: Markers) -> None:
         self.title = "refining"
         self._corpus, self._raw = corpus, raw
-        self._markers, self._is_small_corpus = markers, is_small_corpus
+        self._markers, self._few = markers, sources_of_few_documents(corpus)
         self._raw_tables = self._share(raw)
 
     def gains(self, members: Mask) -> Integers:
@@ -82,16 +82,19 @@ class _CorpusText:
 
     def _worths(self, tables: Callable[[], Tables], members: Mask) -> Integers:
         packed_members = self._corpus.engine.share(np.packbits(members))
-        count = partial(_sum_worths, tables, self._raw.rules, self._markers, packed_members)
+        count = partial(
+            _sum_worths, tables, self._raw.rules, self._markers, self._few, packed_members
+        )
         totals = sum_counters(self._corpus, self.title, count, 2 * len(members), np.uint64)
         worths, documents = totals.view(np.int64).reshape(2, -1)
-        return worths if self._is_small_corpus else np.where(documents > 1, worths, 0)
+        return np.where(documents > 1, worths, 0)
 
 
 def _sum_worths(
     shared: Callable[[], Tables],
     rules: EncodingRules,
     markers: Markers,
+    few: set[int],
     packed_members: Callable[[], Bytes],
     batches: Iterator[Batch],
 ) -> NDArray[np.uint64]:
@@ -101,5 +104,13 @@ def _sum_worths(
     cutter = MarkerCutter(markers)
     for batch in batches:
         parts, groups = cutter.cut(batch.documents)
-        scorer.add(batch.documents.data, parts.starts, parts.stops, groups, batch.weight)
+        scorer.add(
+            batch.documents.data,
+            parts.starts,
+            parts.stops,
+            groups,
+            each_once(len(groups) - 1),
+            batch.weight,
+            batch.source not in few,
+        )
     return np.concatenate(scorer.take_worths())

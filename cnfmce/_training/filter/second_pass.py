@@ -32,7 +32,7 @@ def choose_by_real_use(
     """
     uses, _, documents = measure_choice(corpus, spec, raw, choice, checkpoints, "second-pass")
     # Not damped again: that would count against a language that comes in few, long documents.
-    pruner = Pruner(raw, uses if choice.is_small_corpus else np.where(documents > 1, uses, 0))
+    pruner = Pruner(raw, np.where(documents > 1, uses, 0))
     kept = choice.kept
     if spec.recipe.filter == "usage":
         kept = most_used(spec, raw, kept, uses, choice.is_shared)

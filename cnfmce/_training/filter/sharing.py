@@ -13,21 +13,21 @@ from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.usage import Usage
 
 _FEWEST_DOCUMENTS, _FEWEST_SENTENCES = 2, 3
-_ENOUGH_DOCUMENTS = 100  # to tell what only one document uses from what a small corpus does
-_ENOUGH_DIFFERENT_DOCUMENTS = 8  # as a register counts them, which stops at 16
+_ENOUGH_DOCUMENTS = 100  # in stored usage without registers
+_ENOUGH_SENTENCES = 8  # as a register counts them, which stops at 16
 _ALL_REGISTERS = np.arange(1 << 16, dtype=np.uint16)
 _BITS_SET = np.unpackbits(_ALL_REGISTERS.view(np.uint8)).reshape(-1, 16).sum(1, np.uint8)
 
 
-def is_small_corpus(usage: Usage) -> bool:
-    """If it is, other tokens may fill the ids that the shared ones leave."""
-    different = _BITS_SET[np.bitwise_or.reduce(_registers(usage.contexts)[0])]
-    return usage.corpus_documents < _ENOUGH_DOCUMENTS or different < _ENOUGH_DIFFERENT_DOCUMENTS
+def is_too_small_to_guard(usage: Usage) -> bool:
+    """Whether the whole corpus is about ten different sentences, which it can only be about."""
+    _, sentences, _, _ = _registers(usage.contexts)
+    return bool(_BITS_SET[np.bitwise_or.reduce(sentences)] < _ENOUGH_SENTENCES)
 
 
 def shared_weights(usage: Usage) -> Integers:
     """The damped uses. Those of one document do not count, and those of copies count once."""
-    if is_small_corpus(usage):
+    if is_too_small_to_guard(usage):
         return usage.damped_uses
     is_copied = np.minimum.reduce([_BITS_SET[one] for one in _registers(usage.contexts)]) == 1
     weights = usage.damped_uses // np.where(is_copied, np.maximum(usage.documents, 1), 1)

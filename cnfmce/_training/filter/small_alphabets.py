@@ -16,6 +16,7 @@ from cnfmce._kernels import Scorer
 from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_scorer
 from cnfmce._training.ranking import highest, random_numbers
 from cnfmce._training.raw_vocabulary import RawVocabulary
+from cnfmce._training.text import each_once
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ class SimulatedText:
     def gains(self, members: Mask) -> Integers:
         starts, stops = self._offsets[:-1], self._offsets[1:]
         self._scorer.set_members(members)
-        self._scorer.add(self._data, starts, stops, np.arange(len(self._offsets)), 1)
+        groups, factors = np.arange(len(self._offsets)), each_once(len(starts))
+        self._scorer.add(self._data, starts, stops, groups, factors, weight=1, is_damped=True)
         return self._scorer.take_worths()[0].astype(np.int64)
 
     losses = gains  # the kernel finds both at once

@@ -122,7 +122,7 @@ def _is_whole(manifest: dict[str, Any], old: Vocabulary, stored: StoredUsage) ->
 def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[Recipe, Recipe]:
     """The recipe in a manifest, and the same with the changes."""
     names = [*CHANGEABLE, *_FIXED_BY_TRAINING]
-    before = make_settings(**{name: recorded.get(name) for name in names}).recipe
+    before = make_settings(preset="paper", **{name: recorded.get(name) for name in names}).recipe
     before = replace(before, from_preset=tuple(recorded["from_preset"]))
     given = make_settings(**changes).recipe
     values = {name: getattr(given, name) for name in CHANGEABLE if changes.get(name) is not None}
