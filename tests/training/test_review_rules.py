@@ -65,6 +65,40 @@ def test_a_script_gets_its_everyday_characters_as_the_size_allows(size, fewest, 
     assert [len(tok.encode(character)) for character in "😂é국の"] == [1, 1, 3, 3]
 
 
+def lacking(tok, characters):
+    return "".join(character for character in characters if len(tok.encode(character)) > 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "own", "foreign"),
+    [
+        ("był mały", "ĄĆĘŁŃŚŹŻąćęłńśźż", "ỹř"),
+        ("yağmur ılık", "ĞİŞğış", "ỹł"),
+        ("să vă văd", "ĂȘȚășț", "ỹł"),
+        ("tiếng Việt", "".join(map(chr, range(0x1EA0, 0x1EFA))) + "ĂĐĨŨƠƯăđĩũơư", "łř"),
+        ("її ім'я", "ҐґЄєЇї", "ỹł"),
+    ],
+)
+def test_a_small_vocabulary_has_the_whole_alphabet_of_its_language(text, own, foreign):
+    tok = train_in_process([*prose(9), f"{text} " * 90], vocab_size=3000, preset="model")
+    assert lacking(tok, own + foreign) == foreign
+
+
+def test_a_large_vocabulary_has_the_letters_of_europe_and_common_signs_whatever_its_corpus():
+    codes = [f"iso8859-{part}" for part in (2, 3, 5, 7, 9, 13, 15, 16)]
+    upper_halves = "".join(bytes(range(0xC0, 0x100)).decode(code, "ignore") for code in codes)
+    letters = set(filter(str.isalpha, upper_halves)) - set("ĈĉĜĝŜŝŬŭŌō")  # no official language's
+    tok = train_in_process(prose(9), vocab_size=131_072, preset="model", ban=["₿"])
+    assert lacking(tok, [*letters, *"ẀẁŊŋƏəỸỹ∀∃∂∇⊂₹₩₫₽₿"]) == "₿"
+
+
+def test_a_letter_has_a_token_in_both_cases_unless_one_is_banned():
+    documents = [*prose(9), "ʃa ɛa ɤa " * 90]
+    options = {"include_characters": "ƕ", "ban": ["Ɛ"]}
+    tok = train_in_process(documents, vocab_size=600, preset="model", **options)
+    assert lacking(tok, "ʃƩɛƐƕǶɤ\ua7cb") == "Ɛ\ua7cb"  # the last is newer than Python 3.11
+
+
 @pytest.mark.parametrize("setting", ["include", "include_characters", "force"])
 def test_a_named_letter_is_a_token_and_cuts_no_word(setting):
     named = "ïǅ" if setting == "include_characters" else ["ï", "ǅ"]

@@ -13,7 +13,14 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
 from cnfmce._mce.units import digits_of
-from cnfmce._training.alphabet.standards import SYNTAX, alphabets, emoji
+from cnfmce._training.alphabet.standards import (
+    SYNTAX,
+    alphabets,
+    emoji,
+    everyday_characters,
+    in_both_cases,
+    widespread_characters,
+)
 from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
 from cnfmce._training.count.characters import CharacterCounts
 from cnfmce._training.spec import VocabularySpec
@@ -21,8 +28,7 @@ from cnfmce._training.spec import VocabularySpec
 log = logging.getLogger(__name__)
 
 # Each list gets at most one in so many of the ids that there is room for.
-_IDS_FOR_SYNTAX, _IDS_FOR_EMOJI, _IDS_FOR_CHARACTER = 64, 128, 8
-_REAL_SHARE = 0.002  # of one source's characters
+_IDS_FOR_SYNTAX, _IDS_FOR_EMOJI, _IDS_FOR_CHARACTER, _IDS_FOR_WIDESPREAD = 64, 128, 8, 128
 
 
 def with_alphabet(spec: VocabularySpec, counts: CharacterCounts) -> VocabularySpec:
@@ -35,10 +41,7 @@ def with_alphabet(spec: VocabularySpec, counts: CharacterCounts) -> VocabularySp
         digits = set(digits_of(spec.base.unicode_version))
         chosen += _learnable(spec, [seen for seen in _commonest(sources, 1) if seen in digits])
     if spec.recipe.everyday_tokens:
-        characters = dict.fromkeys(chosen + _learnable(spec, _everyday(spec, sources)))
-        chosen += list(characters)[: spec.room // _IDS_FOR_CHARACTER]
-        chosen += _learnable(spec, _syntax(spec))[: spec.room // _IDS_FOR_SYNTAX]
-        chosen += _learnable(spec, emoji())[: spec.room // _IDS_FOR_EMOJI]
+        chosen = _with_everyday(spec, sources, chosen)
     return replace(spec, forced=spec.forced + tuple(dict.fromkeys(chosen))[: spec.room])
 
 
@@ -47,7 +50,8 @@ def banned_from_alphabet(spec: VocabularySpec, counts: CharacterCounts) -> list[
     if not spec.recipe.ban:
         return sorted(spec.banned_from_alphabet)
     standard = (alphabet.characters for alphabet in alphabets(spec.base.unicode_version))
-    texts = list({*map(chr, counts[:, 1]), *chain(*standard, emoji(), SYNTAX)})
+    known = {*map(chr, counts[:, 1]), *chain(*standard, widespread_characters(), emoji(), SYNTAX)}
+    texts = list(known.union(in_both_cases(known)))
     found = is_banned(Strings.of([text.encode() for text in texts]), spec.recipe.ban)
     banned = (texts[index] for index in np.flatnonzero(found) if len(texts[index].encode()) > 1)
     return sorted({*banned, *spec.banned_from_alphabet})
@@ -91,17 +95,20 @@ def _commonest(sources: list[Counter[str]], coverage: float) -> list[str]:
     return list(dict.fromkeys(character for _, character in sorted(needed)))
 
 
-def _everyday(spec: VocabularySpec, sources: list[Counter[str]]) -> list[str]:
-    """Of each script that has a real share of a source. Those that the corpus has come first."""
-    characters: list[str] = []
-    for alphabet in alphabets(spec.base.unicode_version):
-        if any(
-            sum(source[telltale] for telltale in alphabet.telltales) >= _REAL_SHARE * source.total()
-            for source in sources
-        ):
-            characters += alphabet.characters
-    totals = sum(sources, Counter[str]())
-    return sorted(dict.fromkeys(characters), key=lambda character: -totals[character])
+def _with_everyday(
+    spec: VocabularySpec, sources: list[Counter[str]], needed: list[bytes]
+) -> list[bytes]:
+    everyday = _learnable(spec, everyday_characters(spec.base.unicode_version, sources))
+    chosen = needed + list(dict.fromkeys(needed + everyday))[: spec.room // _IDS_FOR_CHARACTER]
+    chosen += _learnable(spec, _syntax(spec))[: spec.room // _IDS_FOR_SYNTAX]
+    chosen += _learnable(spec, emoji())[: spec.room // _IDS_FOR_EMOJI]
+    # The filter would give some of the corpus's rare letters a token in only one case.
+    rare = in_both_cases(_commonest(sources, 1))
+    widespread = dict.fromkeys(_learnable(spec, [*widespread_characters(), *rare]))
+    have = set(chosen)
+    chosen += [new for new in widespread if new not in have][: spec.room // _IDS_FOR_WIDESPREAD]
+    texts = (token.decode(errors="replace") for token in (*spec.forced, *chosen))
+    return chosen + _learnable(spec, in_both_cases(texts))
 
 
 def _syntax(spec: VocabularySpec) -> list[str]:
