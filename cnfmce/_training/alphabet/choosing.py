@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # Each list gets at most one in so many of the ids that there is room for.
 _IDS_FOR_SYNTAX, _IDS_FOR_EMOJI, _IDS_FOR_CHARACTER, _IDS_FOR_WIDESPREAD = 64, 128, 8, 128
+_FEWEST_OF_A_LETTER = 8
 
 
 def with_alphabet(spec: VocabularySpec, counts: CharacterCounts) -> VocabularySpec:
@@ -103,7 +104,8 @@ def _with_everyday(
     chosen += _learnable(spec, _syntax(spec))[: spec.room // _IDS_FOR_SYNTAX]
     chosen += _learnable(spec, emoji())[: spec.room // _IDS_FOR_EMOJI]
     # The filter would give some of the corpus's rare letters a token in only one case.
-    rare = in_both_cases(_commonest(sources, 1))
+    seen = sum(sources, Counter[str]()).most_common()
+    rare = in_both_cases(character for character, count in seen if count >= _FEWEST_OF_A_LETTER)
     widespread = dict.fromkeys(_learnable(spec, [*widespread_characters(), *rare]))
     have = set(chosen)
     chosen += [new for new in widespread if new not in have][: spec.room // _IDS_FOR_WIDESPREAD]
