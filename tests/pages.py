@@ -10,7 +10,8 @@ def read_page(file):
 
     def note_tag(tag, attributes):
         assert tag not in ("script", "img", "image", "link", "iframe", "object", "a")
-        assert not [name for name, _ in attributes if name.endswith(("src", "href"))]
+        links = [value for name, value in attributes if name.endswith(("src", "href"))]
+        assert all(tag == "use" and link.startswith("#") for link in links)  # a chart's dots
         tags.append(tag)
 
     parser.handle_starttag, parser.handle_data = note_tag, words.append

@@ -58,6 +58,7 @@ def evaluate(
     bpe_text: Paths | None = None,
     keep_bpe: PathLike | None = None,
     by: str | None = None,
+    parity: PathLike | None = None,
     html: PathLike | None = None,
     spark: Spark = None,
     config: PathLike | None = None,
@@ -68,6 +69,7 @@ def evaluate(
     `pattern` gives the split pattern of each .tiktoken rival that is not OpenAI's, in order.
     The rival "bpe" is trained on `bpe_text`, or else on the vocabulary's own mixture, and is kept
     in the file `keep_bpe`. With `by`, each value of that column has its own rows.
+    `parity` names parallel text, and adds a row for each of its languages and each vocabulary.
     Spark is used only with a session, a DataFrame or the setting `master`.
     docs/reference/evaluation.md explains the columns.
 
@@ -76,12 +78,18 @@ def evaluate(
     """
     import pandas
 
-    from cnfmce._evaluation.evaluate import Rivals, run_evaluation
+    from cnfmce._evaluation.evaluate import Rivals, draw_report, run_evaluation
+    from cnfmce._evaluation.report.page import report_file
 
+    report = report_file(html)
     corpus, spark = corpus_and_spark(inputs, texts, spark, "give texts with texts=")
     rivals = Rivals.of(against, pattern, bpe_text, keep_bpe)
     given = names_of(corpus) if isinstance(corpus, list) else corpus
-    evaluation = run_evaluation(vocab, given, rivals, by, html, *configure(spark, config, settings))
+    evaluation = run_evaluation(
+        vocab, given, rivals, by, parity, *configure(spark, config, settings)
+    )
+    if report:
+        draw_report(evaluation, report)
     return pandas.DataFrame(evaluation.rows)
 
 

@@ -1,4 +1,4 @@
-"""Words and indents, which a reviewer expects to be cut alike wherever they stand."""
+"""Words, indents and operators, which a reviewer expects to be cut alike wherever they stand."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from cnfmce._mce.units import is_letter_byte
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
 
 INDENT = 8  # spaces
+_OPERATORS, _OPERATORS_IF_SPACED = list(b"=+*<>%^|&!"), list(b"-/")
 _SPACE, _LINE_FEED = ord(" "), ord("\n")
 
 
@@ -21,6 +22,7 @@ class Places(NamedTuple):
     word_starts: Integers
     word_stops: Integers
     indents: Integers  # of the lines that have text after exactly INDENT spaces
+    operators: Integers  # of each of their signs
 
     @classmethod
     def of(cls, documents: Strings) -> "Places":
@@ -41,7 +43,14 @@ class Places(NamedTuple):
                 data[lines + place] == _SPACE if place < INDENT else data[lines + place] > _SPACE
             )
             lines = lines[is_right & goes_on[lines + place]]
-        return cls(starts, stops, lines)
+
+        signs = np.flatnonzero(np.isin(data[:-1], _OPERATORS_IF_SPACED) & goes_on[:-2])
+        signs = signs[
+            (data[signs - 1] == _SPACE) & (data[signs + 1] == _SPACE) & goes_on[signs + 1]
+        ]
+        return cls(
+            starts, stops, lines, np.append(np.flatnonzero(np.isin(data, _OPERATORS)), signs)
+        )
 
     def torn_words(self, token_starts: Integers, token_stops: Integers) -> int:
         """Count the words that are cut inside while an end lies inside a token, as in ` ca|t.`."""
@@ -58,3 +67,15 @@ class Places(NamedTuple):
         """Return the ids that hold the first space of an indent."""
         holders = np.searchsorted(token_starts, self.indents, "right") - 1
         return frozenset(ids[holders[holders >= 0]].tolist())
+
+    def operator_tokens(self, ids: Integers, starts: Integers, stops: Integers) -> Integers:
+        """Return the id that holds each operator, if the tokens' places show it."""
+        holders = np.searchsorted(starts, self.operators, "right") - 1
+        return ids[holders[np.append(stops, 0)[holders] > self.operators]]
+
+
+def count_without_letters(ids: Integers, tokens: Strings) -> int:
+    """Count the ids whose token holds no letter or digit."""
+    distinct, counts = np.unique(ids, return_counts=True)
+    texts = (token.decode(errors="ignore") for token in tokens.take(distinct))
+    return int(counts[[not any(map(str.isalnum, text)) for text in texts]].sum())

@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,11 +23,13 @@ from cnfmce._base.settings import (
 from cnfmce._base.settings.declaring import declared
 from cnfmce._base.strings import Bytes
 from cnfmce._corpus.datatypes import Batch
+from cnfmce._corpus.parallel import read_parallel
 from cnfmce._corpus.plan import Plan, prepare_corpus, prepare_each
 from cnfmce._engines import InMemory, open_engine
 from cnfmce._evaluation.measuring import Groups, add_up, measure_groups
 from cnfmce._evaluation.metrics import Evaluation, Text
-from cnfmce._evaluation.report.page import report_file, write_report
+from cnfmce._evaluation.parity import Parity
+from cnfmce._evaluation.report.page import write_report
 from cnfmce._evaluation.rivals.bpe import BPE, BpeOnMixture
 from cnfmce._evaluation.rivals.contenders import Contender, open_contenders
 from cnfmce._tokenizer import Tokenizer, with_provenance
@@ -68,7 +70,7 @@ def run_evaluation(
     inputs: Sequence[str] | InMemory,
     rivals: Rivals,
     by: str | None,
-    html: PathLike | None,
+    parity: PathLike | None,
     settings: Settings,
     session: Any = None,
 ) -> Evaluation:
@@ -76,8 +78,10 @@ def run_evaluation(
 
     It runs on threads, unless there is a session, a master or a server.
     """
-    report = report_file(html)
+    if not (inputs or settings.sources or parity is not None):
+        raise InputError("there is no input: name a file, folder, glob or URI")
     plans = [] if isinstance(inputs, InMemory) else _plans(inputs, settings, by)
+    parallel = None if parity is None else read_parallel(parity)
     make_bpe = _bpe(vocab, rivals, plans, settings.reading) if BPE in rivals.against else None
     contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
     trained_on = _training_files(vocab)
@@ -89,35 +93,39 @@ def run_evaluation(
         if isinstance(inputs, InMemory):
             corpora = [inputs.open(engine, settings, in_parts=False, by=by)]
         mapper, texts = partial(_measure_task, engine.share(contenders)), []
-        for corpus, is_trained_on in zip(corpora, are_trained_on or [False], strict=True):
+        for corpus, is_trained_on in zip(corpora, are_trained_on or [False], strict=False):
             name = corpus.sources[0].name
             (groups,) = corpus.map_reduce(f"evaluating {name}", mapper, _add_up, 1)
             texts.append(Text(name, groups, is_trained_on))
-    if by is not None and all(list(text.groups) == [None] for text in texts):
+    if by is not None and texts and all(list(text.groups) == [None] for text in texts):
         raise InputError(f"no document has a value in {by!r}: name another column with --by")
-    evaluation = Evaluation(contenders, texts, by)
+    costs = Parity.measure(str(parity), parallel, contenders) if parallel else None
+    evaluation = Evaluation(contenders, texts, by, costs)
     for verdict in evaluation.verdicts:
         if verdict.is_loss:
             log.warning(verdict.line)
-    if report:
-        from cnfmce._evaluation.report.html import html_report  # matplotlib takes a second
-
-        write_report(report, html_report(evaluation))
     return evaluation
+
+
+def draw_report(evaluation: Evaluation, file: StoragePath) -> None:
+    from cnfmce._evaluation.report.html import html_report  # matplotlib takes a second
+
+    log.info(f"drawing {file}")
+    write_report(file, html_report(evaluation))
 
 
 def _plans(inputs: Sequence[str], settings: Settings, by: str | None) -> list[Plan]:
     plans = [prepare_corpus([source], in_parts=False) for source in settings.sources]
     plans += prepare_each(inputs, settings.reading)
-    if not plans:
-        raise InputError("there is no input: name a file, folder, glob or URI")
     return plans if by is None else [plan.grouped_by(by) for plan in plans]
 
 
 def _bpe(
     vocab: PathLike | Tokenizer, rivals: Rivals, heldout: list[Plan], reading: Reading
 ) -> BpeOnMixture:
-    sources = _bpe_sources(vocab, rivals.bpe_text, reading)
+    manifest = with_provenance(vocab)[1].manifest
+    trained_with = manifest.get("settings", {})
+    sources = _bpe_sources(manifest, rivals.bpe_text, reading)
     for source in sources:
         where = ", ".join(source.paths[:3])
         log.info(f"the BPE reads {where} (weight {source.weight}, sample {source.sample:g})")
@@ -132,11 +140,18 @@ def _bpe(
             f"the BPE is trained on {min(shared)}, which it is also measured on: "
             "that flatters it, unless the vocabulary was trained on it too"
         )
-    return BpeOnMixture(plan, rivals.keep_bpe)
+    mixture = [] if rivals.bpe_text else manifest.get("mixture", [])
+    weights = {(entry["source"], entry["group"]): entry["weight"] for entry in mixture}
+    if grouped := {source for source, group in weights if group is not None}:
+        log.info(f"the BPE weighs each value of {trained_with['by']!r} as the vocabulary did")
+        choices = zip(sources, plan.grouped_by(trained_with["by"]).files, plan.files, strict=True)
+        files = (groups if source.name in grouped else whole for source, groups, whole in choices)
+        plan = replace(plan, files=tuple(files))
+    return BpeOnMixture(plan, weights, trained_with.get("keep_secrets", False), rivals.keep_bpe)
 
 
 def _bpe_sources(
-    vocab: PathLike | Tokenizer, names: Sequence[str], reading: Reading
+    manifest: Mapping[str, Any], names: Sequence[str], reading: Reading
 ) -> Sequence[Source]:
     """Return the text that is named, the sources of a settings file, or the vocabulary's own."""
     files = [name for name in names if name.lower().endswith(".toml")]
@@ -145,7 +160,7 @@ def _bpe_sources(
         sources.append(Source("BPE text", locations_of(texts), reading))
     if sources:
         return sources
-    recorded = with_provenance(vocab)[1].manifest.get("sources", [])
+    recorded = manifest.get("sources", [])
     if not recorded or not all(source["paths"] for source in recorded):
         raise InputError(f"--against bpe needs text to train on: {_NAME_THE_TEXT}")
     tables = [

@@ -13,7 +13,7 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._corpus.groups import Group
-from cnfmce._evaluation.cut_places import Places
+from cnfmce._evaluation.cut_places import Places, count_without_letters
 from cnfmce._evaluation.excerpts import Excerpt, excerpts_of, merge_excerpts
 from cnfmce._evaluation.rivals.contenders import MCE, Contender
 from cnfmce._evaluation.rivals.native import Native
@@ -35,6 +35,8 @@ class Score:
     agreed_bytes: int = 0  # in tokens that the contender's two encoders cut alike
     torn_words: int = 0
     indent_tokens: frozenset[int] = frozenset()
+    operators: int = 0
+    lone_operators: int = 0
 
     def __add__(self, other: Score) -> Score:
         return Score(
@@ -43,6 +45,8 @@ class Score:
             self.agreed_bytes + other.agreed_bytes,
             self.torn_words + other.torn_words,
             self.indent_tokens | other.indent_tokens,
+            self.operators + other.operators,
+            self.lone_operators + other.lone_operators,
         )
 
     @property
@@ -124,8 +128,10 @@ def _measure(contenders: Sequence[Contender], batch: Batch) -> Measurement:
             uses = np.bincount(tokens.ids, minlength=len(contender.tokens))
             torn = places.torn_words(tokens.starts, tokens.stops)
             indent_tokens = places.indent_tokens(tokens.placed_ids, tokens.starts)
+            holders = places.operator_tokens(tokens.placed_ids, tokens.starts, tokens.stops)
+            lone = count_without_letters(holders, contender.tokens)
             scores[contender.name, encoder] = Score(
-                uses, tokens.failures, agreed, torn, indent_tokens
+                uses, tokens.failures, agreed, torn, indent_tokens, len(holders), lone
             )
     data = documents.data
     is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)

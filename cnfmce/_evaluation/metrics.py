@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from cnfmce._base.strings import Integers
 from cnfmce._base.text import printable
 from cnfmce._evaluation.assumptions import Probes
 from cnfmce._evaluation.measuring import Groups, Measurement, Score
+from cnfmce._evaluation.parity import Parity
 from cnfmce._evaluation.report.columns import COMPRESSION, NAMES, RISKS, Column
-from cnfmce._evaluation.report.tables import table_cell
+from cnfmce._evaluation.report.tables import Table, Verdict, compared, table_cell
 from cnfmce._evaluation.rivals.contenders import MCE, Contender
 from cnfmce._mce.units import is_phrase
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
@@ -60,21 +61,12 @@ class Text:
         return f"{self.label}: {size.documents:,} documents, {size.bytes:,} bytes"
 
 
-class Table(NamedTuple):
-    cells: list[list[str]]  # the headings, and the rows as people read them
-    name_columns: int  # how many of the first columns hold names rather than figures
-
-
-class Verdict(NamedTuple):
-    line: str
-    is_loss: bool = False
-
-
 @dataclass(frozen=True)
 class Evaluation:
     contenders: list[Contender]  # the first is the one that is judged
     texts: list[Text]
     by: str | None  # the column that groups the documents
+    parity: Parity | None
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -83,12 +75,12 @@ class Evaluation:
             for text in self.texts
             for group in text.group_names
             for row in self._rows_of(text, group)
-        ]
+        ] + (self.parity.rows if self.parity else [])
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """Give a verdict for each input and rival, and for each group that the rival wins."""
-        found = []
+        found = self.parity.verdicts if self.parity else []
         for text in self.texts:
             ours, name = text.total.tokens_of(self.contenders[0]), text.label
             if len(self.contenders) == 1:
@@ -103,15 +95,12 @@ class Evaluation:
 
     def _verdict(self, where: str, measured: Measurement, rival: Contender) -> Verdict:
         ours, theirs = measured.tokens_of(self.contenders[0]), measured.tokens_of(rival)
-        if ours == theirs:
-            return Verdict(f"{where}: as many tokens as {printable(rival.name)}")
-        change = f"{abs(ours / max(theirs, 1) - 1):.1%} {'more' if ours > theirs else 'fewer'}"
-        return Verdict(f"{where}: {change} tokens than {printable(rival.name)}", ours > theirs)
+        return Verdict(f"{where}: {compared(ours, theirs)} {printable(rival.name)}", ours > theirs)
 
     def tables_of(self, text: Text) -> list[Table]:
         """Make a table of compression, and one of what may go wrong."""
         names: tuple[Column, ...] = NAMES
-        rows = [row for row in self.rows if row["input"] == text.name]
+        rows = [row for row in self.rows if row["input"] == text.name and "language" not in row]
         if self.by:
             names = (Column(table_cell(f"by {self.by}"), "group"), *names)
             rows = [row | {"group": row["group"] or NO_GROUP} for row in rows]
@@ -168,6 +157,7 @@ def _figures(contender: Contender, text: Measurement, score: Score, ours: int) -
         "byte_fallback_share": int(uses[is_fallback].sum()) / tokens,
         "torn_words": 1000 * score.torn_words / text.words if text.words else None,
         "indent_tokens": len(score.indent_tokens) or None,
+        "operators_alone": score.lone_operators / score.operators if score.operators else None,
     }
 
 

@@ -45,6 +45,14 @@ def test_numbers(tmp_path):
     assert row.numbers_irregular == pytest.approx(1 / 3)
 
 
+def test_operators_alone(tmp_path):
+    tok = Tokenizer.from_tokens([*BYTES, b" + b", b" - b", b"-b", b" ==", b"<1"], "portable")
+    texts = ["a + b", "a - b", "a + c == a-b / 2", "x<1 -", " y"]  # alone: + = = /
+    row = cnfmce.evaluate(tok, write_jsonl(tmp_path / "a.jsonl", texts)).iloc[0]
+    assert row.operators_alone == pytest.approx(4 / 7)
+    assert cnfmce.evaluate(tok, texts=["a-b"]).operators_alone[0] is None
+
+
 def test_byte_fallback_and_a_text_without_any_such_place(tmp_path):
     row = figures(tmp_path, ["—"], [" —.€"])
     assert row.byte_fallback_share == 3 / 6

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 from reference import BYTES
@@ -9,7 +10,12 @@ from support import prose, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
-from cnfmce._evaluation.rivals.patterns import OPENAI
+from cnfmce._base.strings import Strings
+from cnfmce._evaluation.rivals.bpe import train_bpe
+from cnfmce._evaluation.rivals.patterns import O200K, OPENAI
+from cnfmce._tokenizer import vocabulary_of
+
+HANZI = "".join(map(chr, range(0x4E00, 0x4E28)))
 
 
 def like(size, **options):
@@ -81,6 +87,71 @@ def test_it_learns_from_a_mixture_by_its_weights(cli, tmp_path, named):
     table = cnfmce.evaluate(tmp_path / "v", text, "bpe", bpe_text=mix if named else None)
     assert table.tokens.tolist() == [len(ours.encode("xy")), 1, 1]
     assert "give it with --config" in cli("scan", mix, status=2).err
+
+
+def learned(cli, vocab, tmp_path):
+    """The tokens of the BPE that is trained on the vocabulary's own sources."""
+    text, kept = write_jsonl(tmp_path / "text.jsonl", ["a"]), tmp_path / "bpe.json"
+    cli("evaluate", vocab, text, "--against", "bpe", "--keep-bpe", kept)
+    return {name for name in json.loads(kept.read_text())["model"]["vocab"] if len(name) > 1}
+
+
+def test_it_weighs_each_group_as_the_manifest_says(cli, tmp_path):
+    records = [{"text": "ab", "language": "en"}] * 8 + [{"text": "xy", "language": "ta"}] * 2
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    (tmp_path / "b.txt").write_text("pq")
+    sources = [{"name": name[0], "paths": tmp_path / name} for name in ("a.jsonl", "b.txt")]
+    cnfmce.train(None, 259, False, sources=sources, preset="model", output=tmp_path / "v")
+    file = tmp_path / "v/manifest.json"
+    manifest = json.loads(file.read_text())
+    manifest["settings"]["by"] = "language"
+    for weights, token in [((1, 1, 1), "ab"), ((0.5, 2.5, 1), "xy"), ((0.5, 2.5, 6.0), "pq")]:
+        places = zip("aab", ["en", "ta", None], weights, strict=True)
+        mixture = [{"source": name, "group": group, "weight": w} for name, group, w in places]
+        file.write_text(json.dumps(manifest | {"mixture": mixture}))
+        assert learned(cli, tmp_path / "v", tmp_path) == {token}
+
+
+@pytest.mark.parametrize("keep_secrets", [False, True])
+def test_it_learns_from_the_same_cut_text(cli, tmp_path, keep_secrets):
+    text = write_jsonl(tmp_path / "a.jsonl", ["to zelda@example.org <|endoftext|>"] * 3)
+    options = {"preset": "model", "keep_secrets": keep_secrets, "output": tmp_path / "v"}
+    cnfmce.train(text, 1000, False, include_characters=HANZI, **options)  # room for its merges
+    tokens = learned(cli, tmp_path / "v", tmp_path)
+    assert ("to" in tokens, "Ġzelda" in tokens) == (True, keep_secrets)
+    assert "endoftext" not in tokens
+
+
+def test_it_encodes_as_its_trainer_does_and_shows_its_merges(caplog):
+    import rustbpe
+    import tokenizers
+
+    texts, ours = prose(30), vocabulary_of(like(700))
+    with caplog.at_level("DEBUG", "cnfmce"):
+        file = train_bpe(ours, [Strings.of([text.encode() for text in texts])])
+    steps = [record.progress for record in caplog.records if hasattr(record, "progress")]
+    assert ("training a BPE of 700 tokens", 444, 444) in steps
+    trainer, bpe = rustbpe.Tokenizer(), tokenizers.Tokenizer.from_str(file.decode())
+    trainer.train_from_iterator(iter(texts), 700, pattern=O200K)
+    for text in prose(5, seed=9):
+        assert bpe.encode(text).ids == trainer.encode(text)
+
+
+def test_ctrl_c_while_it_merges_is_no_crash(monkeypatch):
+    def interrupt(done, total):
+        if done == total == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(
+        "cnfmce._evaluation.rivals.bpe.showing_progress", lambda _: nullcontext(interrupt)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        train_bpe(vocabulary_of(like(257)), [Strings.of([b"ab"])])
+
+
+def test_it_learns_from_a_million_spaces():
+    file = train_bpe(vocabulary_of(like(257)), [Strings.of([b" " * 1_000_000 + b"a"])])
+    assert json.loads(file)["model"]["vocab"]["ĠĠ"] == 256
 
 
 def test_it_is_kept_for_the_same_text_and_size_alone(cli, vocab, corpus, tmp_path):

@@ -49,6 +49,12 @@ def test_the_report_shows_the_figures(cli, tmp_path):
     assert "33.3%" in printed
 
 
+def test_the_tables_are_printed_before_the_page_is_drawn(cli, vocab, tmp_path, monkeypatch):
+    monkeypatch.setattr("cnfmce._evaluation.report.html.html_report", lambda _: print("page") or "")
+    text = write_jsonl(tmp_path / "a.jsonl", ["some text"])
+    assert cli("evaluate", vocab, text, "--html", tmp_path / "r.html").out.endswith("\n\npage\n")
+
+
 @pytest.mark.parametrize("command", ["evaluate", "trial"])
 @pytest.mark.parametrize(
     "victim", ["a.jsonl", "b.jsonl", "link.html", "page.html", "folder", "pipe.html", "b.jsonl/r"]

@@ -20,8 +20,26 @@ def test_inspect_says_what_a_vocabulary_is_made_of(cli, tmp_path):
     }  # fmt: skip
     assert found["scripts"] == {"Latin": 6, "Han": 1, "Cyrillic": 1, "no letters": 1}
     assert found["review"]["longest"][0]["id"] == 262
+    assert found["suspects"].pop("like people's names") == 0
     for title, text in zip(found["suspects"], suspects, strict=True):
         assert [entry["token"] for entry in found["review"][title]] == [f"[{text}]"]
+
+
+def test_inspect_lists_what_looks_like_a_name_the_likeliest_first(cli, tmp_path):
+    names = ["(c) Zoë de Wit", " Иван Петров", " Ann B. Smith", " Red Hat"]
+    others = [" red", " hat", " smith", " the Red Sea", " Bob said", "Yes, Sir", "AnnSmith"]
+    Tokenizer.from_tokens([*BYTES, *map(str.encode, others + names[::-1])]).save(tmp_path)
+    found = json.loads(cli("inspect", tmp_path, "--json").out)["review"]["like people's names"]
+    assert [entry["token"] for entry in found] == [f"[{name}]" for name in names]
+
+
+def test_inspect_lists_the_letters_that_its_languages_lack(cli, tmp_path):
+    western = bytes(range(0x80, 0x100)).decode("cp1252", "ignore")
+    Tokenizer.from_tokens([*BYTES, *map(str.encode, [*western, *"ąćęłńśźĄĆĘŃŹ"])]).save(tmp_path)
+    (latin,) = json.loads(cli("inspect", tmp_path, "--json").out)["letters_in_bytes"].values()
+    assert set("ŁŚŻż") <= set(latin)
+    assert not set(latin) & set("ąéỹ")
+    assert " ".join(latin[:3]) + " ..." in cli("inspect", tmp_path, "--limit", 3).out
 
 
 def test_inspect_lists_the_tokens_that_few_documents_used(cli, tmp_path):

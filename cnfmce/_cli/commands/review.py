@@ -37,6 +37,10 @@ def inspect(
         print(printable(f"  {name}: {json.dumps(value, ensure_ascii=False)[:_LONGEST_SETTING]}"))
     _print_counts("Composition", found["composition"], found["vocab_size"])
     _print_counts("Scripts", found["scripts"], found["vocab_size"])
+    print("\nCommon letters that are still bytes" + ("" if found["letters_in_bytes"] else ": none"))
+    for script, letters in found["letters_in_bytes"].items():
+        more = " ..." if len(letters) > limit else ""
+        print(f"  {script:<12}{len(letters):>10,}  {' '.join(letters[:limit])}{more}")
     if found["uses_from"]:
         print(f"\n{_COUNT}\n{_USES_FROM[found['uses_from']]}")
     for title, entries in found["review"].items():

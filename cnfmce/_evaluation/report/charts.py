@@ -54,6 +54,19 @@ def bar_chart(groups: Mapping[str, Sequence[float]]) -> Markup:
         return _svg(axes)
 
 
+def dot_chart(x_label: str, rows: Mapping[str, Sequence[float]]) -> Markup:
+    """Draw a row for each name, with a dot for each colour, and a line at 1."""
+    with _axes(2 * _WIDTH, _INCHES_PER_BAR * (len(rows) + 3)) as axes:
+        axes.axvline(1, color=COLOURS[-1], linewidth=1)
+        for number, values in enumerate(zip(*rows.values(), strict=True)):
+            fill = "none" if number else "full"  # a ring hides no other dot
+            axes.plot(values, range(len(rows)), "o", fillstyle=fill, markeredgewidth=1.5)
+        axes.set_yticks(range(len(rows)), [printable(name)[-_LONGEST_LABEL:] for name in rows])
+        axes.set(xlabel=printable(x_label), ylim=(len(rows) - 0.5, -0.5))
+        axes.grid(axis="x")
+        return _svg(axes)
+
+
 def line_chart(
     x_label: str, y_label: str, lines: Sequence[Points], scale: str = "linear"
 ) -> Markup:

@@ -65,6 +65,12 @@ RISKS = (
         "The different tokens that start a line with an indent of 8 spaces. 1 is the fewest.",
     ),
     Column(
+        "operators alone",
+        "operators_alone",
+        ".1%",
+        "Signs such as = and + whose token holds no letter or digit. Here higher is better.",
+    ),
+    Column(
         "word ends in a token",
         "word_ends_in_token",
         ".1%",

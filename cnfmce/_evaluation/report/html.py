@@ -7,7 +7,7 @@ import numpy as np
 
 from cnfmce._base.strings import Integers
 from cnfmce._evaluation.metrics import NO_GROUP, Evaluation, Text
-from cnfmce._evaluation.report.charts import COLOURS, Points, bar_chart, line_chart
+from cnfmce._evaluation.report.charts import COLOURS, Points, bar_chart, dot_chart, line_chart
 from cnfmce._evaluation.report.columns import COMPRESSION, NAMES, RISKS
 from cnfmce._evaluation.report.page import render
 from cnfmce._evaluation.rivals.contenders import Contender
@@ -18,6 +18,7 @@ _RANKS_CHARTED = 120
 
 def html_report(evaluation: Evaluation) -> str:
     contenders, texts = evaluation.contenders, evaluation.texts
+    parity = evaluation.parity
     short = [text.name.rstrip("/").rpartition("/")[2] for text in texts]
     names = short if len(set(short)) == len(texts) else [text.name for text in texts]
     groups = {
@@ -35,7 +36,9 @@ def html_report(evaluation: Evaluation) -> str:
         colours=COLOURS,
         verdicts=evaluation.verdicts,
         columns=[column for column in NAMES + COMPRESSION + RISKS if column.meaning],
-        compression=bar_chart(compression),
+        parity=parity,
+        costs=parity and dot_chart(f"tokens, over those of {parity.reference}", parity.costs),
+        compression=compression and bar_chart(compression),
         sections=[_section(evaluation, text) for text in texts],
     )
 

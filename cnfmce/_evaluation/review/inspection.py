@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cache
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from cnfmce._engines import open_engine
 from cnfmce._kernels import Units
 from cnfmce._mce.units import is_phrase, units_for
 from cnfmce._tokenizer import Tokenizer, with_provenance
+from cnfmce._training.alphabet.standards import everyday_characters
 from cnfmce._training.usage import real_usage
 from cnfmce._vocabulary.provenance import FIGURES, Provenance
 from cnfmce._vocabulary.vocabulary import Kind, Vocabulary
@@ -37,6 +38,10 @@ _SUSPECTS = {
         rb"|(?:[a-f]{1,6}\d{1,3}){4}|(?:[A-Za-z]+\d+){3}[A-Za-z\d]{6}|(?:[A-Z]{1,3}[a-z]{1,2}){6}"
     ),
 }
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_BETWEEN_NAMES = re.compile(r" (?:\w\.? |(?:d[aeiou]s?|de[lnr]|v[ao]n|l[ae]|bin|al)[ -])*")
+_COPYRIGHT = re.compile(r"copyright|\(c\)|©|author", re.IGNORECASE)
+_LETTERS = ("Lu", "Ll", "Lo", "Mn", "Mc")  # with the marks, which are the vowels of many scripts
 _SCRIPT_NAMES = {"CJK": "Han", "IDEOGRAPHIC": "Han", "KATAKANA-HIRAGANA": "Katakana"}
 
 
@@ -85,6 +90,8 @@ def _inspect(
         review[title] = list(
             compress(ids.tolist(), map(re.compile(pattern).search, longer_than_a_byte))
         )
+    texts = [token.decode(errors="ignore") for token in longer_than_a_byte]
+    review["like people's names"] = _like_names(dict(zip(ids.tolist(), texts, strict=True)))
 
     def entry(id: int) -> dict[str, Any]:
         usage = {name: int(values[id]) for name, values in figures.items()}
@@ -100,12 +107,40 @@ def _inspect(
         },
         "composition": _composition(vocabulary, longer_than_a_byte),
         "scripts": dict(Counter(map(_script, longer_than_a_byte)).most_common()),
+        "letters_in_bytes": _letters_in_bytes(vocabulary, texts),
         "uses_from": origin,
         "review": {title: list(map(entry, found[:limit])) for title, found in review.items()},
         "suspects": {
             title: len(review[title]) for title in review if title not in ("longest", *_BY_USAGE)
         },
     }
+
+
+def _like_names(texts: dict[int, str]) -> list[int]:
+    """Find the tokens with two capitalised words in a row, the likeliest names first.
+
+    A name is likelier in a copyright line, and if its words have no token in lower case.
+    """
+    known, signs = set(texts.values()), Counter[int]()
+    for id, text in texts.items():
+        for first, last in pairwise(word for word in _WORD.finditer(text) if word[0].istitle()):
+            is_a_thing = text[: first.start()].lower().endswith(" the ")
+            if _BETWEEN_NAMES.fullmatch(text, first.end(), last.start()) and not is_a_thing:
+                unknown = sum(f" {word[0].lower()}" not in known for word in (first, last))
+                signs[id] = max(signs[id], unknown + bool(_COPYRIGHT.search(text)))
+    return [id for id, _ in signs.most_common()]
+
+
+def _letters_in_bytes(vocabulary: Vocabulary, texts: list[str]) -> dict[str, str]:
+    """Return the everyday letters that have no token, of the alphabets that the tokens are in."""
+    tokens = set(vocabulary.tokens.take(vocabulary.encodable))
+    everyday = everyday_characters(vocabulary.unicode_version, [Counter("".join(texts))])
+    by_script: dict[str, str] = defaultdict(str)
+    for letter in everyday:
+        is_plain = unicodedata.is_normalized("NFKC", letter)
+        if is_plain and unicodedata.category(letter) in _LETTERS and letter.encode() not in tokens:
+            by_script[_script_of_letter(letter)] += letter
+    return dict(by_script)
 
 
 def _sorted_by(ids: Integers, values_by_id: NDArray[Any]) -> list[int]:
