@@ -82,7 +82,7 @@ def test_it_learns_from_a_mixture_by_its_weights(cli, tmp_path, named):
     tables = [("a", ""), ("b", "weight = 3"), ("c", "sample = 0.1")]
     mix = tmp_path / "mix.toml"
     mix.write_text("".join(f'[[sources]]\nname="{n}"\npaths="{n}.jsonl"\n{x}\n' for n, x in tables))
-    ours = cnfmce.train(None, 258, False, config=mix, output=tmp_path / "v")
+    ours = cnfmce.train(None, 259, False, config=mix, preset="model", output=tmp_path / "v")
     text = write_jsonl(tmp_path / "text.jsonl", ["xy"])
     table = cnfmce.evaluate(tmp_path / "v", text, "bpe", bpe_text=mix if named else None)
     assert table.tokens.tolist() == [len(ours.encode("xy")), 1, 1]
