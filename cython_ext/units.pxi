@@ -55,6 +55,21 @@ cdef int transition(int state, int kind, int max_digits) noexcept:
     return (AFTER_SPACE if kind == SPACE else IN_BLANK) | (0 if in_blanks else STARTS_UNIT)
 
 
+cdef int word_transition(int state, int kind) noexcept:
+    """As `transition`, for the words of a digest. Each is a run of whole units, much as a BPE has.
+
+    Letters of any scripts make one word, and so do digits. Letters or line breaks may follow symbols.
+    """
+    cdef int mark = transition(state, kind, 3)
+    if kind == DIGIT:
+        return AFTER_ONE_DIGIT if state == AFTER_ONE_DIGIT else mark
+    if kind == UNSPACED:
+        mark = IN_WORD | STARTS_UNIT
+    if state == IN_SYMBOL and kind != SPACE and kind != BLANK:
+        return mark & STATE
+    return IN_WORD if state == IN_WORD and kind == UNSPACED else mark
+
+
 cdef inline bint is_continuation(uint8_t byte) noexcept nogil:
     return byte & 0xC0 == 0x80
 
@@ -102,21 +117,25 @@ cdef inline bint starts_unit(const uint8_t[::1] marks, Py_ssize_t at) noexcept n
 
 @cython.final
 cdef class Units:
-    """The unit rules for one class table (a class for each code point) and one digit rule."""
+    """The unit rules for one class table (a class for each code point) and one digit rule.
+
+    With `as_words`, it finds the words of a digest in their place.
+    """
 
     cdef const uint8_t[::1] classes
     cdef uint64_t rows[CLASS_COUNT]
     cdef uint64_t ascii_rows[ASCII_CHARACTERS]
 
-    def __cinit__(self, const uint8_t[::1] classes not None, int max_digits):
-        cdef int kind, state, code
+    def __cinit__(self, const uint8_t[::1] classes not None, int max_digits, bint as_words=False):
+        cdef int kind, state, code, mark
         is_class_table = classes.shape[0] == LAST_CODE_POINT + 1 and np.max(classes) <= SYMBOL
         if not is_class_table or max_digits not in (1, 3):
             raise ValueError("units need a class for each code point, and max_digits of 1 or 3")
         self.classes = classes
         for kind in range(CLASS_COUNT):
             for state in range(0, 64, 8):
-                self.rows[kind] |= <uint64_t>transition(state, kind, max_digits) << state
+                mark = word_transition(state, kind) if as_words else transition(state, kind, max_digits)
+                self.rows[kind] |= <uint64_t>mark << state
         for code in range(ASCII_CHARACTERS):
             self.ascii_rows[code] = self.rows[SPACE if code == ord(" ") else classes[code]]
 

@@ -69,7 +69,7 @@ class Strings:
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         # Handing PyArrow the NumPy array would make it import pandas, which takes half a second.
         buffers = [None, pa.py_buffer(indices)]
-        return self.from_arrow(
+        return Strings.from_arrow(
             self.to_arrow().take(pa.Array.from_buffers(pa.int64(), len(indices), buffers))
         )
 

@@ -1,4 +1,4 @@
-"""Documents in groups, by their records' value in a second column, for `evaluate --by`."""
+"""Documents in groups, by their records' value in a second column, for `--by`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -50,14 +50,20 @@ def batches_of(
             yield Group(joined.data, joined.offsets, name)
 
 
+def has_groups(file: CorpusFile) -> bool:
+    """Tell whether the file's records may have the column."""
+    if file.format in ("text", "wet"):
+        return False
+    return file.format in ("json", "jsonl") or not file.fields or bool(group_columns(file))
+
+
 def check_groups(file: CorpusFile) -> None:
-    if file.group_column is None:
+    if file.group_column is None or has_groups(file):
         return
     if file.format in ("text", "wet"):
         raise InputError(f"{file.path} has no columns to group by: name each file as an input")
-    if file.format not in ("json", "jsonl") and file.fields and not group_columns(file):
-        listed = ", ".join(map(repr, file.fields[:_MOST_LISTED]))
-        raise InputError(f"{file.path} has no field {file.group_column!r}; its fields are {listed}")
+    listed = ", ".join(map(repr, file.fields[:_MOST_LISTED]))
+    raise InputError(f"{file.path} has no field {file.group_column!r}; its fields are {listed}")
 
 
 def group_columns(file: CorpusFile) -> list[str]:

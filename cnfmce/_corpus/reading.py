@@ -21,7 +21,7 @@ from cnfmce._corpus.datatypes import (
     too_large,
 )
 from cnfmce._corpus.discovery.probing import probe
-from cnfmce._corpus.groups import Group, check_groups
+from cnfmce._corpus.groups import Group, check_groups, has_groups
 from cnfmce._corpus.parts import into_parts
 from cnfmce._corpus.readers.arrow import read_arrow
 from cnfmce._corpus.readers.delimited import read_delimited
@@ -72,6 +72,8 @@ def _read_split(
     section: Section, source: Source, stats: ReadStatistics, in_parts: bool
 ) -> Iterator[Batch]:
     file = section.file
+    if in_parts and not has_groups(file):  # in training, such a file stays in its source
+        section = replace(section, file=(file := replace(file, group_column=None)))
     check_groups(file)
     if file.reading.as_chats and file.format in ("text", "wet"):
         raise InputError(f"{file.path} is plain text, so it holds no chats and no replies")

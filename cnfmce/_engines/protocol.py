@@ -46,11 +46,15 @@ class Engine(Protocol):
     def map(self, title: str, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         """Run one task for each item."""
 
-    def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
+    def read_files(self, plan: Plan, *, cache: bool, long_tasks: bool = False) -> Corpus:
         """Open the files of a plan as a corpus.
 
         With `cache`, the first pass keeps the documents on a scratch disk for the later ones.
+        `long_tasks` is for a pass in which a task's output is bounded, so that fewer send less.
         """
+
+    def hold(self, tasks: Sequence[list[Batch]], text_bytes: int) -> Corpus:
+        """Open batches that the driver holds as a corpus without sources. Each list is a task."""
 
     def read_batches(
         self, batches: Iterable[Batch], source: Source, stats: ReadStatistics

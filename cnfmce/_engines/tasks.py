@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from math import ceil
 from typing import TypeAlias, cast
@@ -13,6 +13,7 @@ from cnfmce._base.files import scratch_folder
 from cnfmce._base.settings import Resources, Source
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.datatypes import BATCH_BYTES, Batch, Section
+from cnfmce._corpus.groups import Group
 from cnfmce._corpus.reading import read_sections
 from cnfmce._corpus.statistics import ReadStatistics
 
@@ -20,7 +21,8 @@ log = logging.getLogger(__name__)
 
 # Tasks are large, since each ships a sketch and its own copy of the common candidates.
 _SMALLEST_TASK_BYTES = 4 << 20
-_LARGEST_TASK_BYTES = 256 << 20
+LARGEST_TASK_BYTES = 256 << 20
+LONG_TASK_BYTES = 4 << 30  # on a cluster, where a lost task is read again. One machine has no limit
 _SCRATCH_PER_TEXT_BYTE = 1.5  # the documents, and a round's shuffle
 
 # A task reads its batches and then each source's statistics. The two are cached together, and
@@ -43,13 +45,15 @@ class TaskReport:
                 self.read.append(record)
 
 
-def task_count(resources: Resources, cores: int, text_bytes: int) -> int:
+def task_count(
+    resources: Resources, cores: int, text_bytes: int, largest: float = LARGEST_TASK_BYTES
+) -> int:
     """Choose one task for each core, or several for each core where they would be too large."""
     if resources.partitions:
         return resources.partitions
     if text_bytes < cores * _SMALLEST_TASK_BYTES:
         return max(1, ceil(text_bytes / _SMALLEST_TASK_BYTES))
-    return cores * ceil(text_bytes / (cores * _LARGEST_TASK_BYTES))
+    return cores * max(1, ceil(text_bytes / (cores * largest)))
 
 
 def read_records(
@@ -62,8 +66,8 @@ def read_records(
 
 def joined(records: Iterable[Record]) -> Iterator[Record]:
     """Join small batches, so that a cache of many small files is as quick to read as any."""
-    for source, run in groupby(records, lambda r: r.source if isinstance(r, Batch) else None):
-        if source is None:
+    for origin, run in groupby(records, _origin):
+        if origin is None:
             yield from run
         else:
             batches = cast(Iterator[Batch], run)
@@ -72,10 +76,17 @@ def joined(records: Iterable[Record]) -> Iterator[Record]:
             )
 
 
+def _origin(record: Record) -> tuple[int, str | None] | None:
+    if not isinstance(record, Batch):
+        return None
+    return record.source, record.documents.name if isinstance(record.documents, Group) else None
+
+
 def _join(batches: list[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
-    return batches[0]._replace(documents=Strings.join([batch.documents for batch in batches]))
+    documents = Strings.join([batch.documents for batch in batches])
+    return batches[0]._replace(documents=replace(batches[0].documents, **vars(documents)))
 
 
 def has_room_for_cache(text_bytes: int, folder: str | None = None) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from math import inf
 from threading import Event
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ from cnfmce._engines.protocol import Corpus, Item, Mapper, Reducer, T
 from cnfmce._engines.scratch import Extent, ScratchFile
 from cnfmce._engines.stopping import run_stoppable, until_stopped
 from cnfmce._engines.tasks import (
+    LARGEST_TASK_BYTES,
     Record,
     TaskReport,
     has_room_for_cache,
@@ -68,14 +70,18 @@ class ThreadEngine:
             stop.set()
             pool.shutdown(cancel_futures=True)
 
-    def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
-        tasks = plan.tasks(task_count(self._resources, self.cores, plan.text_bytes))
+    def read_files(self, plan: Plan, *, cache: bool, long_tasks: bool = False) -> Corpus:
+        largest = inf if long_tasks else LARGEST_TASK_BYTES
+        tasks = plan.tasks(task_count(self._resources, self.cores, plan.text_bytes, largest))
         readers = [
             partial(read_records, plan.sources, plan.in_parts, sections) for sections in tasks
         ]
         cache = cache and self._resources.disk_cache and has_room_for_cache(plan.text_bytes)
         file = self._cleanup.enter_context(ScratchFile()) if cache else None
         return _ThreadCorpus(self, plan.sources, plan.text_bytes, readers, file)
+
+    def hold(self, tasks: Sequence[list[Batch]], text_bytes: int) -> Corpus:
+        return _ThreadCorpus(self, (), text_bytes, list(map(self.share, tasks)), None)
 
     def read_batches(
         self, batches: Iterable[Batch], source: Source, stats: ReadStatistics

@@ -24,8 +24,8 @@ def make_final_vocabulary(
         is_limited = spec.recipe.min_documents > 1 or spec.recipe.max_phrase_share < 1
         limits = " within --min-documents and --max-phrase-share" if is_limited else ""
         log.warning(
-            f"the corpus is too small for {spec.vocab_size:,} tokens{limits}: "
-            f"the vocabulary is smaller, with {len(vocabulary):,}"
+            f"the vocabulary is smaller than {spec.vocab_size:,}, with {len(vocabulary):,} tokens: "
+            f"different texts share no more{limits}"
         )
 
     figures = np.zeros((len(vocabulary), len(FIGURES)), np.int64)

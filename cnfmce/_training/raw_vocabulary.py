@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Integers, Strings, as_integers, as_mask
-from cnfmce._kernels import find_sampled
 from cnfmce._mce.cutting import NO_SEPARATOR
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
-from cnfmce._mce.units import is_phrase, is_word_tail, units_for
+from cnfmce._mce.units import is_phrase, is_word_tail
 from cnfmce._training.candidate_rules import banned_candidates
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
@@ -67,7 +66,7 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
     if spec.recipe.whole_words:
         is_new &= ~is_word_tail(ranked.keys, base.unicode_version)
     new = ranked.take(np.flatnonzero(is_new)[: spec.raw_size])
-    raw = RawVocabulary(
+    return RawVocabulary(
         tokens=Strings.join([fixed, new.keys]),
         counts=np.concatenate([fixed_counts, new.counts]),
         first_forced=len(old),
@@ -78,10 +77,6 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
             special_tokens=dict.fromkeys(base.special_tokens, NO_SEPARATOR),  # they only cut
         ),
     )
-    if spec.sample_step > 1:  # from here on, a count is of the whole corpus
-        units = units_for(base.unicode_version, base.max_digits)
-        raw.counts[find_sampled(units, raw.tokens.data, raw.tokens.offsets)] *= spec.sample_step
-    return raw
 
 
 def find_among(tokens: Strings, others: Strings) -> tuple[NDArray[np.bool_], Integers]:

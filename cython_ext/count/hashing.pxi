@@ -34,7 +34,7 @@ cdef void fill_block_masks() noexcept:
 fill_block_masks()
 
 
-cdef object padded(const uint8_t[::1] data):
+cpdef object padded(const uint8_t[::1] data):
     return np.concatenate([data, np.zeros(KEY_BLOCK, np.uint8)])
 
 

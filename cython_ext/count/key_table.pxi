@@ -58,9 +58,9 @@ cdef inline Py_ssize_t record_of(uint64_t slot) noexcept nogil:
 
 cdef inline Py_ssize_t add_spans(
     uint64_t[::1] slots, uint8_t[::1] records, Py_ssize_t *used, const uint8_t[::1] text,
-    const Span *spans, int count,
+    const Span *spans, int count, Py_ssize_t extra, Py_ssize_t *places,
 ) noexcept nogil:
-    """Add spans to a table that has room for them all. Return how many were new."""
+    """Add spans to a table that has room for them all, and note their records. Count the new ones."""
     cdef Py_ssize_t i, at, record, new = 0, end = used[0], mask = slots.shape[0] - 1
     cdef Py_ssize_t likely[QUEUE]
     cdef Span span
@@ -69,7 +69,7 @@ cdef inline Py_ssize_t add_spans(
         while (slots[at] != 0) & (tag_of(slots[at]) != <uint32_t>spans[i].hash):
             at = (at + 1) & mask
         likely[i], record = at, record_of(slots[at])
-        prefetch(&records[record])
+        prefetch(&records[record] - extra)
         prefetch(&records[record] + KEY_OFFSET + max(spans[i].size, KEY_BLOCK) - 1)
     for i in range(count):
         span, at = spans[i], likely[i]
@@ -85,11 +85,15 @@ cdef inline Py_ssize_t add_spans(
                 break
             at = (at + 1) & mask
         else:
-            slots[at] = make_slot(<uint32_t>span.hash, end)
-            tally_at(records, end)[0], size_at(records, end)[0] = span.tally, span.size
-            memcpy(&records[end + KEY_OFFSET], &text[span.start], span.size)
-            end += record_bytes(span.size)
+            record = end + extra
+            if extra:
+                memset(&records[end], 0, extra)
+            slots[at] = make_slot(<uint32_t>span.hash, record)
+            tally_at(records, record)[0], size_at(records, record)[0] = span.tally, span.size
+            memcpy(&records[record + KEY_OFFSET], &text[span.start], span.size)
+            end = record + record_bytes(span.size)
             new += 1
+        places[i] = record
     used[0] = end
     return new
 
@@ -101,8 +105,11 @@ cdef class KeyTable:
     cdef uint64_t[::1] slots
     cdef uint8_t[::1] records
     cdef Py_ssize_t count, used
+    cdef Py_ssize_t extra          # bytes before each record, for a `Bag`
+    cdef Py_ssize_t places[QUEUE]  # the records of the spans that were added last
 
-    def __cinit__(self):
+    def __cinit__(self, uint8_t extra=0):
+        self.extra = extra
         self.clear()
 
     cdef int reserve(self, Py_ssize_t keys, Py_ssize_t budget) except -1:
@@ -160,11 +167,11 @@ cdef class KeyTable:
         mask = self.slots.shape[0] - 1
         for i in range(count):
             prefetch(&self.slots[spans[i].hash & mask])
-            needed += record_bytes(spans[i].size)
+            needed += self.extra + record_bytes(spans[i].size)
         if needed > self.records.shape[0]:
             with gil:
                 self.grow_records(needed)
-        self.count += add_spans(self.slots, self.records, &self.used, text, spans, count)
+        self.count += add_spans(self.slots, self.records, &self.used, text, spans, count, self.extra, self.places)
         return 0
 
     cdef list drain(self, Py_ssize_t groups):

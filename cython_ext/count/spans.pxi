@@ -9,7 +9,6 @@ cdef enum:
     SPARE_MARKS = 8  # marking writes a few beyond the text's end
     USUAL_RUNS = 3  # few atoms end more candidates of one bucket
     ATOMS_BETWEEN_REPEAT_CHECKS = 64
-    STRETCH_BYTES = 512  # a sample of a document is every nth stretch of this size
 
 MAX_CANDIDATE_BYTES = LONGEST_CANDIDATE
 
@@ -19,56 +18,67 @@ cdef class SpanFinder:
     """Finds the candidates of `shortest` to `longest` bytes that may still reach the top.
 
     `known` is from `known_parts`. `budget` bounds the bytes of the table of distinct units.
-    A phrase goes on past a word's end only in every `sample_step`th stretch of a document.
+    If it is given the rules for `words`, it finds only the candidates that cross a word's end.
     """
 
-    cdef Units units
+    cdef Units units, words
     cdef SpanSink sink
     cdef const uint64_t[::1] known
-    cdef Py_ssize_t shortest, longest, budget, sample_step
-    cdef bint cross_lines
+    cdef Py_ssize_t shortest, longest, budget
+    cdef bint cross_lines, only_crossing
     cdef readonly int64_t spans_found
     cdef KeyTable distinct_units
     cdef Span queue[QUEUE + LONGEST_CANDIDATE + USUAL_RUNS]
     cdef int queued
     # Of the text at hand, by byte: its mark, and the first atom at or after it.
-    cdef uint8_t[::1] marks
+    cdef uint8_t[::1] marks, word_marks
     cdef int32_t[::1] next_atoms
     # By atom: its offset, and the first atom that a candidate which ends before it may start at.
     cdef int32_t[::1] atoms, floors
+    cdef int32_t[::1] word_starts  # by atom, the last one before it that starts a word
 
     def __cinit__(
         self, Units units not None, SpanSink sink not None, const uint64_t[::1] known not None,
         Py_ssize_t shortest, Py_ssize_t longest, bint cross_lines, Py_ssize_t budget,
-        uint16_t sample_step=1,
+        Units words=None,
     ):
         if not 2 <= shortest <= longest <= LONGEST_CANDIDATE or known.shape[0] == 0:
             raise ValueError("a bucket lies within 2 to 255 bytes, and needs a Bloom filter")
         self.units, self.sink, self.known, self.budget = units, sink, known, budget
         self.shortest, self.longest, self.cross_lines = shortest, longest, cross_lines
-        self.sample_step = max(sample_step, 1)
+        self.words, self.only_crossing = words, words is not None
         self.distinct_units = KeyTable()
         self.make_room(0)
 
     cdef int make_room(self, Py_ssize_t size) except -1:
         if size >= LONGEST_DOCUMENT:
             raise ValueError("cut documents of 1 GB or more before counting them")
-        self.marks = np.empty(size + SPARE_MARKS, np.uint8)
-        self.next_atoms, self.atoms, self.floors = np.empty((3, size + SPARE_MARKS), np.int32)
+        self.marks, self.word_marks = np.empty((2, size + SPARE_MARKS), np.uint8)
+        self.next_atoms, self.atoms, self.floors, self.word_starts = np.empty((4, size + SPARE_MARKS), np.int32)
         return 0
 
-    def add(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None, uint64_t weight):
-        """Count documents. Their pieces may be held back until `flush`."""
-        cdef Py_ssize_t i, longest = check_offsets(offsets, data.shape[0])
+    def add(
+        self, const uint8_t[::1] data not None, const int64_t[::1] starts not None,
+        const int64_t[::1] stops not None, const int64_t[::1] groups not None,
+        const uint64_t[:, ::1] factors not None, uint64_t weight,
+    ):
+        """Count documents, each a group of parts. Their pieces may be held back until `flush`."""
+        cdef Py_ssize_t document, part, longest = check_parts(starts, stops, groups, data.shape[0])
+        cdef uint64_t uses
+        check_factors(factors, groups.shape[0] - 1)
         if longest + SPARE_MARKS > self.marks.shape[0]:
             self.make_room(longest)
         data = padded(data)
         with nogil:
-            for i in range(offsets.shape[0] - 1):
-                self.add_document(data, offsets[i], offsets[i + 1] - offsets[i], tally_of(weight))
+            for document in range(groups.shape[0] - 1):
+                uses = (<const Factors *>&factors[document, 0]).uses
+                for part in range(groups[document], groups[document + 1]):
+                    self.add_part(data, starts[part], stops[part] - starts[part], tally_of(weight * uses) | (uses > 1))
                 if self.distinct_units.memory() > self.budget:
+                    self.send_queue(data)
                     with gil:
                         self.flush()
+            self.send_queue(data)
 
     def flush(self):
         """Count the pieces of the units seen so far."""
@@ -84,17 +94,17 @@ cdef class SpanFinder:
             self.send_queue(records)
         self.distinct_units.clear()
 
-    cdef int add_document(
+    cdef int add_part(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size, uint64_t tally
     ) except -1 nogil:
         cdef Py_ssize_t count = self.find_atoms(text, start, size, True)
-        self.keep_units(text, start, count, tally)
         self.raise_floors(text, start, count)
+        if self.only_crossing:
+            self.find_word_starts(text, start, size, count)
+        else:
+            self.keep_units(text, start, count, tally)
         self.fence_phrases(count)
-        if self.sample_step > 1:
-            self.fence_outside_sample(text, start, size)
-        self.queue_runs(text, start, count, 2, tally)
-        return self.send_queue(text)
+        return self.queue_runs(text, start, count, 2, tally)
 
     cdef Py_ssize_t find_atoms(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size, bint units
@@ -147,17 +157,16 @@ cdef class SpanFinder:
             elif not self.cross_lines and before == IN_LINE_BREAK:
                 self.floors[atom + 1] = max(self.floors[atom + 1], atom)
 
-    cdef void fence_outside_sample(
-        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size
+    cdef void find_word_starts(
+        self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t size, Py_ssize_t count
     ) noexcept nogil:
-        cdef Py_ssize_t stretch, atom, stop
-        cdef Py_ssize_t first = key_hash(text, start, size) % <size_t>self.sample_step
-        for stretch in range((size + STRETCH_BYTES - 1) // STRETCH_BYTES):
-            if stretch % self.sample_step != first:
-                stop = min((stretch + 1) * STRETCH_BYTES, size)
-                for atom in range(self.next_atoms[stretch * STRETCH_BYTES], self.next_atoms[stop]):
-                    if atom and follows_word_end(self.units.classes, text, start, self.atoms, atom):
-                        self.floors[atom + 1] = max(self.floors[atom + 1], atom)
+        """A part that lies inside a word is not counted here, so it rules out nothing."""
+        cdef Py_ssize_t atom, last = 0
+        self.words.mark(text, start, start + size, start + size, AT_START, self.word_marks)
+        for atom in range(count):
+            last = atom if starts_unit(self.word_marks, self.atoms[atom]) else last
+            self.word_starts[atom + 1] = last
+            self.floors[atom + 1] *= self.floors[atom + 1] <= last
 
     cdef int queue_runs(
         self, const uint8_t[::1] text, Py_ssize_t start, Py_ssize_t count, Py_ssize_t fewest_atoms,
@@ -172,6 +181,8 @@ cdef class SpanFinder:
             stop, floor = self.atoms[atom], max(floor, self.floors[atom])
             low = max(floor, self.next_atoms[max(stop - longest, 0)])
             high = min(atom + 1 - fewest_atoms, self.next_atoms[max(stop - shortest + 1, 0)])
+            if self.only_crossing:
+                high = min(high, self.word_starts[atom])
             times = tally
             if atom % ATOMS_BETWEEN_REPEAT_CHECKS == 0 and floor < low < high:
                 if repeats := self.repeats_after(text, start, low - 1, atom, count):
@@ -215,40 +226,6 @@ cdef class SpanFinder:
         ):
             atom += 1
         return max(atom - stop, 0)
-
-
-cdef inline bint follows_word_end(
-    const uint8_t[::1] classes, const uint8_t[::1] text, Py_ssize_t start, const int32_t[::1] units,
-    Py_ssize_t unit,
-) noexcept nogil:
-    """Whether a unit starts with a space, or with no letter after a unit that is no symbol.
-
-    A BPE's pattern cuts at these places too.
-    """
-    cdef Py_ssize_t at = start + units[unit], before = start + units[unit - 1]
-    cdef int kind = next_class(classes, text, &at, start + units[unit + 1])
-    if kind == SPACE or kind in (LETTER, MARK, UNSPACED, THAI):
-        return kind == SPACE
-    before += text[before] == ord(" ") and units[unit] - units[unit - 1] > 1
-    return next_class(classes, text, &before, start + units[unit]) != SYMBOL
-
-
-def find_sampled(
-    Units units not None, const uint8_t[::1] data not None, const int64_t[::1] offsets not None
-):
-    """For each candidate, whether it goes on past a word's end, and so is counted on a sample."""
-    cdef Py_ssize_t token, size, unit, longest = check_offsets(offsets, data.shape[0])
-    cdef uint8_t[::1] marks = np.empty(longest + SPARE_MARKS, np.uint8)
-    cdef uint8_t[::1] is_sampled = np.zeros(offsets.shape[0] - 1, np.uint8)
-    cdef int32_t[::1] next_units, starts
-    next_units, starts = np.empty((2, longest + SPARE_MARKS), np.int32)
-    with nogil:
-        for token in range(is_sampled.shape[0]):
-            size = offsets[token + 1] - offsets[token]
-            units.mark(data, offsets[token], offsets[token + 1], offsets[token + 1], AT_START, marks)
-            for unit in range(1, index_atoms(size, True, marks, next_units, starts)):
-                is_sampled[token] |= follows_word_end(units.classes, data, offsets[token], starts, unit)
-    return is_sampled.base.view(bool)
 
 
 cdef inline void write_span(

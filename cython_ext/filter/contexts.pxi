@@ -194,18 +194,31 @@ cdef inline uint64_t registers_of(uint8_t first, uint8_t middle, uint8_t last) n
     return bits | sentence_bit(middle) << 2 * REGISTER_BITS | sentence_bit(last) << 3 * REGISTER_BITS
 
 
+cdef inline uint64_t as_judged(uint64_t bits, bint by_sentences) noexcept nogil:
+    """In a source of few documents, the sentence of the last byte stands in for the document."""
+    return bits >> REGISTER_BITS << REGISTER_BITS | bits >> 3 * REGISTER_BITS if by_sentences else bits
+
+
+cdef int check_register_table(
+    const uint64_t[:, ::1] table, const uint32_t[::1] ids, const int64_t[::1] offsets
+) except -1:
+    check_offsets(offsets, ids.shape[0])
+    if table.shape[1] != 2 or (ids.shape[0] and np.max(ids) >= table.shape[0]):
+        raise ValueError("the table needs two columns and a row for each id")
+    return 0
+
+
 def add_contexts(
     const uint8_t[::1] contexts not None, const int64_t[::1] starts not None,
     const uint32_t[::1] ids not None, const int64_t[::1] id_offsets not None,
-    uint64_t[:, ::1] table not None,
+    bint by_sentences, uint64_t[:, ::1] table not None,
 ):
     """Add encoded parts, each with one of the `starts`, to a table of (registers, length) by token."""
     cdef Py_ssize_t part, i, at, size, last_id = ids.shape[0] - 1
-    check_offsets(id_offsets, ids.shape[0])
+    cdef uint64_t bits
+    check_register_table(table, ids, id_offsets)
     if starts.shape[0] != id_offsets.shape[0] - 1:
         raise ValueError("each part needs a start")
-    if table.shape[1] != 2 or (ids.shape[0] and np.max(ids) >= table.shape[0]):
-        raise ValueError("the table needs two columns and a row for each id")
     with nogil:
         for part in range(starts.shape[0]):
             at = starts[part]
@@ -214,7 +227,23 @@ def add_contexts(
                 size = table[ids[i], <Py_ssize_t>TOKEN_LENGTH]
                 if not 0 <= at < at + size <= contexts.shape[0]:
                     raise ValueError("the ids do not spell the parts")
-                table[ids[i], <Py_ssize_t>REGISTERS] |= registers_of(
-                    contexts[at], contexts[at + size // 2], contexts[at + size - 1]
-                )
+                bits = registers_of(contexts[at], contexts[at + size // 2], contexts[at + size - 1])
+                table[ids[i], <Py_ssize_t>REGISTERS] |= as_judged(bits, by_sentences)
                 at += size
+
+
+def add_registers(
+    const uint32_t[::1] ids not None, const int64_t[::1] offsets not None,
+    const uint64_t[:, ::1] factors not None, bint by_sentences, uint64_t[:, ::1] table not None,
+):
+    """As `add_contexts`, for words. Each has a register of documents and one of sentences."""
+    cdef Py_ssize_t word, i
+    cdef uint64_t bits
+    check_register_table(table, ids, offsets)
+    check_factors(factors, offsets.shape[0] - 1)
+    with nogil:
+        for word in range(offsets.shape[0] - 1):
+            bits = (<const Factors *>&factors[word, 0]).registers
+            bits |= bits >> REGISTER_BITS << 2 * REGISTER_BITS | bits >> REGISTER_BITS << 3 * REGISTER_BITS
+            for i in range(offsets[word], offsets[word + 1]):
+                table[ids[i], <Py_ssize_t>REGISTERS] |= as_judged(bits, by_sentences)

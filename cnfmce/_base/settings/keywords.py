@@ -120,6 +120,7 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
     reserved: int
     max_token_bytes: int
     raw_size: int
+    digest_bytes: int
     extend: PathLike
     first_new_id: int
     task_memory_mb: int
@@ -128,6 +129,9 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
 
 
 class TrainKeywords(IteratorKeywords, MixtureKeywords, total=False):
+    by: str
+    balance: Share
+    parity: PathLike
     disk_cache: bool
 
 

@@ -18,6 +18,7 @@ from cnfmce._base.settings.training import Recipe, preset_values
 Group = TypeVar("Group")
 SETTINGS = declared(Recipe, Reading, Resources, Policy)
 _SOURCE_SETTINGS = declared(Source, Reading)
+_PATHS = ("extend", "parity")
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
     """
     given = _checked(overrides)
     values = (_read_file(as_path(config)) if config else {}) | given
-    if "extend" in values:
-        values["extend"] = without_secrets(values["extend"])
+    for name in values.keys() & _PATHS:
+        values[name] = without_secrets(values[name])
     preset = preset_values(values)
     return Settings(
         replace(_pick(Recipe, preset | values), from_preset=tuple(preset)),
@@ -110,8 +111,8 @@ def _read_file(file: StoragePath) -> dict[str, Any]:
         is_absolute = has_scheme(path) or os.path.isabs(os.path.expanduser(path))
         return path if is_absolute else (file.parent / path).location
 
-    if "extend" in values:
-        values["extend"] = beside(values["extend"])
+    for name in values.keys() & _PATHS:
+        values[name] = beside(values[name])
     for source in values.get("sources", []):
         for name in {"paths", "heldout"} & set(source):
             source[name] = tuple(map(beside, source[name]))

@@ -80,6 +80,20 @@ class Recipe:
         metavar="NAME",
         parse=_presets,
     )
+    by: str | None = setting(
+        None, "Make a source of each value in this column, such as a language.", metavar="COLUMN"
+    )
+    balance: float | None = setting(
+        None,
+        "Even the sources out: 0 leaves them as they are, and 1 makes them weigh alike.",
+        metavar="P",
+        parse=share,
+    )
+    parity: str | None = setting(
+        None,
+        "Parallel text. Even out only its languages, by content. --balance is then 0.75.",
+        metavar="FILE",
+    )
     # `usage` compresses less, and small models of English and of code learned worse with it.
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
@@ -139,6 +153,7 @@ class Recipe:
         "The number of candidates that the filter chooses from.",
         within=(1, 8 * MAX_VOCAB_SIZE),
     )
+    digest_bytes: int | None = setting(None, within=(1, 1 << 40))
     keep_secrets: bool = setting(
         False,
         "Learn from e-mail addresses, keys, passwords and phone numbers too.",

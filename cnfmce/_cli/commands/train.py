@@ -17,6 +17,9 @@ def train(
 
     with open_training(make_settings(**settings), None, as_path(output), overwrite) as training:
         vocabulary, provenance = training.on_files(inputs)
+    if len(mixture := provenance.manifest["mixture"]) > 1:
+        for portion in mixture:
+            print(f"{printable(portion['name'])}: {portion['share']:.1%} of the weighted text")
     for kind, count in provenance.manifest.get("secrets_cut", {}).items():
         if count:
             print(f"{kind} cut out of the training text: {count:,}")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import chain, pairwise
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,15 @@ from cnfmce._engines.spark.session import (
     spark_context,
 )
 from cnfmce._engines.spark.transport import Partitions, Transport
-from cnfmce._engines.tasks import Record, has_room_for_cache, joined, read_records, task_count
+from cnfmce._engines.tasks import (
+    LARGEST_TASK_BYTES,
+    LONG_TASK_BYTES,
+    Record,
+    has_room_for_cache,
+    joined,
+    read_records,
+    task_count,
+)
 from cnfmce._mce.encoder import Tables
 
 # pyspark holds up to 1,000 items before it looks at their size, so those that it moves are small.
@@ -94,8 +103,11 @@ class SparkEngine:
             return []
         return self.transport.one_task_each(items).map(partial(_call, function)).collect(title)
 
-    def read_files(self, plan: Plan, *, cache: bool) -> Corpus:
-        tasks = plan.tasks(self._task_count(plan.text_bytes))
+    def read_files(self, plan: Plan, *, cache: bool, long_tasks: bool = False) -> Corpus:
+        largest = (
+            LARGEST_TASK_BYTES if not long_tasks else inf if self._is_local else LONG_TASK_BYTES
+        )
+        tasks = plan.tasks(task_count(self._resources, self.cores, plan.text_bytes, largest))
         cache = cache and self._resources.disk_cache
         if cache and (scratch := self.transport.local_scratch):
             cache = has_room_for_cache(plan.text_bytes, scratch)
@@ -104,6 +116,10 @@ class SparkEngine:
         )
         kept = self._persisted(records) if cache else None
         return SparkCorpus(self, plan.sources, plan.text_bytes, records, kept, self._is_local)
+
+    def hold(self, tasks: Sequence[list[Batch]], text_bytes: int) -> Corpus:
+        records = self.transport.from_shared(list(map(self.share, tasks))).map(_flattened)
+        return SparkCorpus(self, (), text_bytes, records, None, self._is_local)
 
     def read_batches(
         self, batches: Iterable[Batch], source: Source, stats: ReadStatistics
@@ -130,7 +146,7 @@ class SparkEngine:
         text_bytes = sum(survey.text_bytes for survey in surveys)
         if not text_bytes:
             raise InputError(f"the corpus is empty: the {source.name} holds no text")
-        tasks = self._task_count(text_bytes)
+        tasks = task_count(self._resources, self.cores, text_bytes)
         if (records.count or 0) >= tasks:
             spread = records.coalesce(tasks)
         else:
@@ -150,9 +166,6 @@ class SparkEngine:
         if kept := records.persist():
             self._cleanup.callback(kept.unpersist)
         return kept
-
-    def _task_count(self, text_bytes: int) -> int:
-        return task_count(self._resources, self.cores, text_bytes)
 
 
 def _call(function: Callable[[Item], T], _: int, items: Iterator[Item]) -> Iterator[T]:
@@ -194,6 +207,10 @@ def _in_pieces(record: Record) -> Iterator[Record]:
             documents, data=documents.data[offsets[0] : offsets[-1]], offsets=offsets - offsets[0]
         )
         yield record._replace(documents=some, first=record.first + first)
+
+
+def _flattened(_: int, lists: Iterator[list[Batch]]) -> Iterator[Record]:
+    return chain.from_iterable(lists)
 
 
 def _unpickled(_: int, blobs: Iterator[bytes]) -> Iterator[Record]:

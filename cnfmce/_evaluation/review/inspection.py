@@ -21,6 +21,7 @@ from cnfmce._kernels import Units
 from cnfmce._mce.units import is_phrase, units_for
 from cnfmce._tokenizer import Tokenizer, with_provenance
 from cnfmce._training.alphabet.standards import everyday_characters
+from cnfmce._training.text import Material, TextReader
 from cnfmce._training.usage import real_usage
 from cnfmce._vocabulary.provenance import FIGURES, Provenance
 from cnfmce._vocabulary.vocabulary import Kind, Vocabulary
@@ -58,7 +59,7 @@ def run_inspection(
     sources = [replace(source, weight=1) for source in settings.sources_with(inputs)]
     with open_engine(replace(settings.resources, spark=False, master=None, remote=None)) as engine:
         corpus = engine.read_files(prepare_corpus(sources, in_parts=True), cache=False)
-        measured = real_usage(corpus, "encoding", vocabulary, keep_secrets=True)
+        measured = real_usage(Material(TextReader(), corpus), "encoding", vocabulary)
     return _inspect(vocabulary, provenance, measured, limit)
 
 

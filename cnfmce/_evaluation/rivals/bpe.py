@@ -53,7 +53,7 @@ class BpeOnMixture:
         if file and file.exists() and key.encode() in (data := file.read()):
             log.info(f"using the BPE in {file}")
             return data
-        data = train_bpe(like, (cut.documents for cut, _ in markers.without(self._batches())), key)
+        data = train_bpe(like, markers.without(self._batches()), key)
         if file:
             with writing_file(file, Output.BPE) as stream:
                 stream.write(data)

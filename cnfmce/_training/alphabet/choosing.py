@@ -22,7 +22,7 @@ from cnfmce._training.alphabet.standards import (
     widespread_characters,
 )
 from cnfmce._training.candidate_rules import any_of, is_banned, is_forbidden
-from cnfmce._training.count.characters import CharacterCounts
+from cnfmce._training.digest.census import CharacterCounts
 from cnfmce._training.spec import VocabularySpec
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""Passes that count: candidates, characters, and the documents that hold a token."""
+"""Counting the candidates, in rounds."""

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -20,11 +21,12 @@ from cnfmce._training.count.tasks import Bucket, CountSettings, merge_counts
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.sums import Sums, packed_sums
+from cnfmce._training.text import Material
 
 log = logging.getLogger(__name__)
 
 _ROUND_DONE = (
-    "round {number} done: {candidates:,} candidates of {shortest}-{longest} bytes, "
+    "round {number} done: {candidates:,} {subject} of {shortest}-{longest} bytes, "
     "threshold {threshold:,}, {seconds:.1f} s"
 )
 _LONGEST_CHARACTER = 4  # bytes. Below this, a candidate need not have a part of half its length
@@ -41,9 +43,12 @@ _BYTES_PER_SPAN = 4
 
 
 def count_candidates(
-    corpus: Corpus, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
+    material: Material, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> tuple[Candidates, list[dict[str, Any]]]:
-    """The top candidates in rank, and a report on each round."""
+    """The top candidates in rank, and a report on each round.
+
+    With a digest, those that cross words have a top of their own.
+    """
     settings = CountSettings(
         size=spec.top_size,
         max_digits=spec.base.max_digits,
@@ -52,11 +57,17 @@ def count_candidates(
         forbidden=forbidden_patterns(spec.recipe, spec.base),
         budget=resources.task_memory_mb << 20,
         max_words=spec.recipe.max_words,
-        markers=spec.markers,
-        sample_step=spec.sample_step,
-        source_steps=spec.source_steps,
+        reader=material.reader,
     )
-    return count_rounds(corpus, settings, bucket_ends(spec, resources), checkpoints)
+    ends = bucket_ends(spec, resources)
+    if material.words is None:
+        top, reports = count_rounds(material.text, settings, ends, checkpoints)
+        return top.ranked(), reports
+    crossing = replace(settings, size=spec.crossing_size, only_crossing=True)
+    settings = replace(settings, size=max(settings.size - crossing.size, 1))
+    in_words, reports = count_rounds(material.words, settings, ends, checkpoints)
+    phrases, more_reports = count_rounds(material.text, crossing, ends, checkpoints)
+    return Candidates.join([in_words, phrases]).ranked(), reports + more_reports
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:
@@ -69,19 +80,22 @@ def count_rounds(
 ) -> tuple[Candidates, list[dict[str, Any]]]:
     top = Candidates.none()
     reports: list[dict[str, Any]] = []
-    if saved := checkpoints.load("counts", corpus):
+    if saved := checkpoints.load(settings.subject):
         (data, offsets, counts), reports = saved
         top = Candidates(Strings(data, offsets), counts)
         log.info(f"resuming after round {len(reports)}")
     for counted, end in list(pairwise([1, *ends]))[len(reports) :]:
-        if counted >= _LONGEST_CHARACTER and not np.any(top.keys.lengths > counted // 2):
+        may_stop = (
+            counted >= _LONGEST_CHARACTER and not settings.only_crossing
+        )  # whose parts may be words
+        if may_stop and not np.any(top.keys.lengths > counted // 2):
             log.info(f"stopping early: no candidate of more than {counted} bytes can reach the top")
             break
         top, report = _count_round(corpus, settings, top, counted + 1, end)
         reports.append(report)
-        checkpoints.save("counts", corpus, [top.keys.data, top.keys.offsets, top.counts], reports)
+        checkpoints.save(settings.subject, [top.keys.data, top.keys.offsets, top.counts], reports)
         log.info(_ROUND_DONE.format(number=len(reports), **report))
-    return top.ranked(), reports
+    return top, reports
 
 
 def _count_round(
@@ -103,6 +117,7 @@ def _count_round(
             break
         min_count = max(needed, min_count // 2)
     return merged, {
+        "subject": settings.subject,
         "shortest": shortest,
         "longest": longest,
         "threshold": int(merged.counts.min()) if len(merged) == settings.size else needed,
@@ -128,7 +143,7 @@ def _sketch(corpus: Corpus, bucket: Bucket) -> Sums:
     most = bucket.settings.sketch_bytes // np.dtype(np.uint32).itemsize
     size = min(_COUNTERS_PER_CANDIDATE * bucket.settings.size, most)
     size = 8 * ceil(size / 8)  # its bits fill whole bytes
-    title = f"sketching {bucket.shortest}-{bucket.longest} bytes"
+    title = f"sketching {bucket.settings.subject} of {bucket.shortest}-{bucket.longest} bytes"
     return packed_sums(corpus, title, partial(bucket.sketch, size), size, np.uint32)
 
 
@@ -159,7 +174,7 @@ def _count_exactly(
         promising = np.concatenate([np.packbits(mask, bitorder="little") for mask in masks])
         expected_keys = min(int(np.count_nonzero(promising)), spans // corpus.tasks)
     return corpus.map_reduce(
-        f"counting {bucket.shortest}-{bucket.longest} bytes",
+        f"counting {settings.subject} of {bucket.shortest}-{bucket.longest} bytes",
         partial(bucket.count, corpus.engine.share(promising), expected_keys, reducers),
         partial(merge_counts, settings, min_count),
         reducers,

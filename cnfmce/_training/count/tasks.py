@@ -1,6 +1,6 @@
 """The work of one task in a counting round, within its memory budget."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -12,11 +12,10 @@ from cnfmce._base.strings import Bytes, Strings
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._engines.scratch import Extent, ScratchFile
 from cnfmce._kernels import ExactCounter, KeyTable, Sketch, SpanFinder, SpanSink
-from cnfmce._mce.units import has_more_words, units_for
+from cnfmce._mce.units import has_more_words, units_for, words_for
 from cnfmce._training.candidate_rules import is_forbidden
 from cnfmce._training.count.candidates import Candidates
-from cnfmce._training.count.stretches import sample_stretches
-from cnfmce._training.markers import Markers
+from cnfmce._training.text import TextReader
 
 # Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
 # processor's cache.
@@ -37,14 +36,17 @@ class CountSettings:
     forbidden: tuple[str, ...]
     budget: int
     max_words: int | None = None
-    markers: Markers = field(default_factory=Markers)
-    sample_step: int = 1  # see `VocabularySpec.for_corpus_of`
-    source_steps: Mapping[int, int] = field(default_factory=dict)
+    reader: TextReader = field(default_factory=TextReader)
+    only_crossing: bool = False  # the candidates that go past the end of a digest's word
 
     def is_legal(self, keys: Strings) -> NDArray[np.bool_]:
         """By the rules that the kernel does not know."""
         is_too_long = has_more_words(keys, self.unicode_version, self.max_words)
         return ~(is_too_long | is_forbidden(keys, self.forbidden))
+
+    @property
+    def subject(self) -> str:
+        return "phrases" if self.only_crossing else "candidates"
 
     @property
     def table_bytes(self) -> int:
@@ -76,11 +78,10 @@ class Bucket:
             self.longest,
             settings.cross_lines,
             settings.table_bytes // 2,
-            settings.sample_step,
+            words_for(settings.unicode_version) if settings.only_crossing else None,
         )
-        for whole, _ in settings.markers.without(batches):
-            batch = sample_stretches(whole, settings.source_steps.get(whole.source, 1))
-            finder.add(batch.documents.data, batch.documents.offsets, batch.weight)
+        for text in settings.reader.texts(batches):
+            finder.add(text.data, *text.parts[:2], text.groups, text.factors, text.treatment.weight)
             yield finder.spans_found
         finder.flush()
         yield finder.spans_found

@@ -37,15 +37,13 @@ class Choice(NamedTuple):
     refine_seconds: float = 0.0
 
 
-def select_tokens(
-    spec: VocabularySpec, raw: RawVocabulary, usage: Usage, occurrences: Integers | None
-) -> Choice:
+def select_tokens(spec: VocabularySpec, raw: RawVocabulary, usage: Usage) -> Choice:
     """Filter the raw vocabulary. In `refilter` the limits may be new since the counting."""
     base, recipe = spec.base, spec.recipe
     is_barred = is_forbidden(raw.tokens, any_of(list(base.atomic_tokens)))
     is_barred |= has_more_words(raw.tokens, base.unicode_version, recipe.max_words)
-    if occurrences is not None and recipe.min_documents > 1:
-        is_barred |= occurrences < recipe.min_documents
+    if recipe.min_documents > 1:
+        is_barred |= usage.occurrences < recipe.min_documents
     return filter_tokens(spec, raw, usage, ~is_barred)
 
 

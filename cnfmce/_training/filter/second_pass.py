@@ -9,18 +9,18 @@ from functools import partial
 import numpy as np
 
 from cnfmce._base.strings import Integers
-from cnfmce._engines.protocol import Corpus
 from cnfmce._training.filter.choice import Choice, most_used, shrink_to_fit
 from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.final_vocabulary import learned_in_order, with_learned
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
+from cnfmce._training.text import Material
 from cnfmce._training.usage import real_usage
 
 
 def choose_by_real_use(
-    corpus: Corpus,
+    material: Material,
     spec: VocabularySpec,
     raw: RawVocabulary,
     choice: Choice,
@@ -30,7 +30,7 @@ def choose_by_real_use(
 
     Ids break ties between spellings, so a new order would leave other tokens unused.
     """
-    uses, _, documents = measure_choice(corpus, spec, raw, choice, checkpoints, "second-pass")
+    uses, _, documents = measure_choice(material, spec, raw, choice, checkpoints, "second-pass")
     # Not damped again: that would count against a language that comes in few, long documents.
     pruner = Pruner(raw, np.where(documents > 1, uses, 0))
     kept = choice.kept
@@ -44,7 +44,7 @@ def choose_by_real_use(
 
 
 def measure_choice(
-    corpus: Corpus,
+    material: Material,
     spec: VocabularySpec,
     raw: RawVocabulary,
     choice: Choice,
@@ -55,8 +55,8 @@ def measure_choice(
     base, learned = spec.base, learned_in_order(spec, raw, choice)
     vocabulary = with_learned(base, raw.tokens.take(learned))
     title = f"encoding with {len(vocabulary):,} tokens"
-    measure = partial(real_usage, corpus, title, vocabulary, keep_secrets=spec.recipe.keep_secrets)
-    by_id = checkpoints.array(stage, corpus, measure)
+    measure = partial(real_usage, material, title, vocabulary)
+    by_id = checkpoints.array(stage, measure)
     figures = np.zeros((len(by_id), len(raw.tokens)), np.int64)
     figures[:, : len(base.encodable)] = by_id[:, base.encodable]
     figures[:, learned] = by_id[:, len(base) :]

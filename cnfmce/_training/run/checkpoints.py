@@ -15,8 +15,6 @@ from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.claims import Claim
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.strings import Integers
-from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
 log = logging.getLogger(__name__)
@@ -28,7 +26,7 @@ _SUFFIX = "npz"
 class Checkpoints:
     """One file for each stage, used only under the same `key`. By default, none is kept.
 
-    Candidates are pieces of the documents, so only the files' owner may read them.
+    They hold text of the documents, so only the files' owner may read them.
     """
 
     claim: Claim | None = None
@@ -38,17 +36,16 @@ class Checkpoints:
     def in_folder(cls, folder: StoragePath, key: str) -> "Checkpoints":
         return cls(Claim.take(folder, Output.CHECKPOINTS), key)
 
-    def save(self, stage: str, corpus: Corpus, arrays: Tables, report: Any) -> None:
+    def save(self, stage: str, arrays: Tables, report: Any) -> None:
         if self.claim is None:
             return
-        statistics = [stats.to_json() for stats in corpus.source_stats]
-        note, data = json.dumps({"report": report, "statistics": statistics}), io.BytesIO()
+        note, data = json.dumps(report), io.BytesIO()
         np.savez(data, *arrays, note=np.frombuffer(note.encode(), np.uint8))
         content = self._first_line(data.getvalue()) + b"\n" + data.getvalue()
         self.claim.write(self.claim.work_file(stage, _SUFFIX), content, private=True)
 
-    def load(self, stage: str, corpus: Corpus) -> tuple[Tables, Any] | None:
-        """The arrays and the report. The corpus gets back the statistics that it had then."""
+    def load(self, stage: str) -> tuple[Tables, Any] | None:
+        """The arrays and the report."""
         if self.claim is None:
             return None
         line = data = b""
@@ -59,16 +56,15 @@ class Checkpoints:
             return None
         saved = np.load(io.BytesIO(data))
         note = json.loads(saved["note"].tobytes())
-        corpus.source_stats = [ReadStatistics.from_json(values) for values in note["statistics"]]
-        return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note["report"]
+        return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note
 
-    def array(self, stage: str, corpus: Corpus, compute: Callable[[], Integers]) -> Integers:
+    def array(self, stage: str, compute: Callable[[], Integers]) -> Integers:
         """The result of a stage that makes one array, which is computed unless it is kept."""
-        if saved := self.load(stage, corpus):
+        if saved := self.load(stage):
             log.info(f"resuming after the stage {stage}")
             return saved[0][0]
         result = compute()
-        self.save(stage, corpus, [result], None)
+        self.save(stage, [result], None)
         return result
 
     def confirm(self) -> None:

@@ -49,7 +49,7 @@ class Training:
         return trained
 
     def on_memory(self, given: InMemory) -> Trained:
-        corpus = given.open(self.engine, self.settings, in_parts=True)
+        corpus = given.open(self.engine, self.settings, in_parts=True, by=self.spec.recipe.by)
         trained = train_vocabulary(corpus, self.spec, self.settings.resources, Checkpoints())
         self._save(trained, Checkpoints())
         return trained
@@ -87,7 +87,8 @@ def train_on_files(
     engine: Engine, plan: Plan, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> Trained:
     with checkpoints.claim.kept_for_resuming() if checkpoints.claim else nullcontext():
-        corpus = engine.read_files(plan, cache=True)
+        grouped = plan.grouped_by(spec.recipe.by) if spec.recipe.by else plan
+        corpus = engine.read_files(grouped, cache=not spec.reads_once, long_tasks=spec.reads_once)
         vocabulary, provenance = train_vocabulary(corpus, spec, resources, checkpoints)
     for source, files in zip(provenance.manifest["sources"], describe_files(plan), strict=True):
         source["files"] = files
@@ -97,4 +98,4 @@ def train_on_files(
 def build_key(plan: Plan, spec: VocabularySpec, *more: object) -> str:
     """Two builds with the same key give the same vocabulary. It starts with cnfmce's version."""
     recipe = replace(spec.recipe, extend=None)
-    return f"{__version__}:{key_of(plan.identity, recipe, spec.base.fingerprint, more)}"
+    return f"{__version__}:{key_of(plan.identity, recipe, spec.base.fingerprint, spec.parallel_bytes, more)}"

@@ -18,6 +18,7 @@ from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan
 from cnfmce._engines.protocol import Corpus
 from cnfmce._training.count.rounds import bucket_ends
+from cnfmce._training.digest.digest import Digest
 from cnfmce._training.filter.choice import Choice
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.spec import VocabularySpec
@@ -30,6 +31,7 @@ def describe_training(
     corpus: Corpus,
     spec: VocabularySpec,
     resources: Resources,
+    digest: Digest,
     rounds: list[dict[str, Any]],
     raw: RawVocabulary,
     usage: Usage,
@@ -38,7 +40,6 @@ def describe_training(
     return {
         "created": _now(),
         "seconds": round(time.monotonic() - corpus.opened, 2),
-        "shuffled_bytes": corpus.shuffled_bytes,
         "versions": {
             "cnfmce": __version__,
             "python": platform.python_version(),
@@ -48,8 +49,9 @@ def describe_training(
         },
         **with_checksum(describe_settings(spec, resources)),
         **({MODEL_SETTINGS: spec.model_settings} if spec.model_settings else {}),
+        "reading_seconds": digest.seconds,
         "rounds": rounds,
-        **({} if spec.recipe.keep_secrets else {"secrets_cut": usage.secrets}),
+        **({} if spec.recipe.keep_secrets else {"secrets_cut": digest.secrets}),
         "raw_tokens": len(raw.tokens),
         "usage_seconds": usage.seconds,
         "filter_seconds": choice.seconds,

@@ -21,10 +21,11 @@ from cnfmce._training.filter.choice import select_tokens
 from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.filter.sharing import contexts_of_text, shared_weights
 from cnfmce._training.final_vocabulary import make_final_vocabulary
+from cnfmce._training.forced_tokens import atomic_tokens
 from cnfmce._training.raw_vocabulary import RawVocabulary, find_among, make_raw_vocabulary
 from cnfmce._training.run.manifest import describe_refiltering, with_checksum
 from cnfmce._training.run.stored_usage import StoredUsage, dump_usage, parse_usage
-from cnfmce._training.spec import VocabularySpec, atomic_tokens, check_min_documents, spec_on_base
+from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_base
 from cnfmce._vocabulary.folder import claiming, write_folder
 from cnfmce._vocabulary.loading import find_file
 from cnfmce._vocabulary.provenance import Provenance
@@ -174,7 +175,7 @@ def _filter_again(
     raw, stored = _with_fixed_tokens_first(spec, stored)
     if spec.vocab_size > old_size:
         _check_growth(len(raw.candidates), spec.room)
-    choice = select_tokens(spec, raw, stored.usage, stored.occurrences)
+    choice = select_tokens(spec, raw, stored.usage)
     return make_final_vocabulary(spec, raw, choice, stored.usage.corpus_documents)
 
 

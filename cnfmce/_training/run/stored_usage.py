@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, as_integers
-from cnfmce._training.count.characters import CharacterCounts
+from cnfmce._training.digest.census import CharacterCounts
 from cnfmce._training.filter.sharing import contexts_from_documents
 from cnfmce._training.usage import Usage
 
@@ -26,7 +26,6 @@ class StoredUsage:
     tokens: Strings
     counts: Integers
     usage: Usage
-    occurrences: Integers
     characters: CharacterCounts
     banned_from_alphabet: list[str]
 
@@ -38,9 +37,9 @@ class StoredUsage:
             damped_uses=move(old.damped_uses),
             documents=move(old.documents),
             contexts=move(old.contexts),
+            occurrences=move(old.occurrences),
         )
-        counts, occurrences = move(self.counts), move(self.occurrences)
-        return replace(self, tokens=tokens, counts=counts, usage=usage, occurrences=occurrences)
+        return replace(self, tokens=tokens, counts=move(self.counts), usage=usage)
 
 
 def dump_usage(stored: StoredUsage) -> bytes:
@@ -53,7 +52,7 @@ def dump_usage(stored: StoredUsage) -> bytes:
         "banned_from_alphabet": stored.banned_from_alphabet,
     }
     table = pa.table(
-        [stored.tokens.to_arrow(), stored.counts, *figures, stored.occurrences],
+        [stored.tokens.to_arrow(), stored.counts, *figures, usage.occurrences],
         ["token", *_FIGURES],
         metadata={_METADATA_KEY: json.dumps(header)},
     )
@@ -80,8 +79,7 @@ def parse_usage(data: bytes) -> StoredUsage:
     return StoredUsage(
         Strings.from_arrow(table["token"].combine_chunks()),
         counts,
-        Usage(uses, damped_uses, documents, contexts, corpus_documents),
-        occurrences,
+        Usage(uses, damped_uses, documents, contexts, occurrences, corpus_documents),
         np.array(header["characters"], np.int64).reshape(-1, 3),
         header.get("banned_from_alphabet", []),
     )
