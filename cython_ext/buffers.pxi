@@ -128,7 +128,7 @@ cdef inline Py_ssize_t get_varint(
     raise ValueError("a packed number is cut short")
 
 
-def pack_counters(const counter_t[::1] counters):
+def pack_counters(const counter_t[:] counters):
     """The counters as varints. A zero is followed by the number of zeros after it."""
     cdef Py_ssize_t first, i = 0, at = 0, size = counters.shape[0]
     packed = np.empty(size * (sizeof(counter_t) * 5 // 4), np.uint8)
@@ -145,10 +145,10 @@ def pack_counters(const counter_t[::1] counters):
     return packed[:at]
 
 
-def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, Py_ssize_t sums=PY_SSIZE_T_MAX):
+def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, bint are_bits=False):
     """Add what `pack_counters` wrote to the totals, which saturate rather than wrap.
 
-    Those after the first `sums` are sets of bits, and are merged by OR.
+    Sets of bits are merged by OR.
     """
     cdef Py_ssize_t i = 0, at = 0, size = totals.shape[0]
     cdef uint64_t value = 0
@@ -156,7 +156,7 @@ def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, Py_ssize_t su
     with nogil:
         while i < size:
             at = get_varint(packed, at, &value)
-            if i < sums:
+            if not are_bits:
                 totals[i] += <counter_t>min(value, <uint64_t>(most - totals[i]))
             else:
                 totals[i] |= <counter_t>value

@@ -6,8 +6,8 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Bytes, Integers, Strings
-from cnfmce._kernels import Units, count_words, cut_words, find_phrases, find_word_tails
+from cnfmce._base.strings import Bytes, Strings
+from cnfmce._kernels import Units, count_words, find_phrases, find_word_tails
 
 _CLASSES = "NBDMULS"  # in the kernel's order
 _FIRST_BYTES_OF_LONGER_CHARACTERS = (0xC0, 0xE0, 0xF0)  # of UTF-8
@@ -23,12 +23,6 @@ def units_for(version: str, max_digits: int) -> Units:
 def words_for(version: str) -> Units:
     """Return the rules for the words of a digest, which are runs of whole units."""
     return Units(_class_table(version), 1, as_words=True)
-
-
-def words_of(strings: Strings, version: str) -> tuple[Strings, Integers]:
-    """Cut strings into such words. Return them, and the offsets that group them by string."""
-    offsets, groups = cut_words(words_for(version), strings.data, strings.offsets)
-    return Strings(strings.data, offsets), groups
 
 
 @cache

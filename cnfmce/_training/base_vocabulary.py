@@ -1,4 +1,4 @@
-"""The ids that come before any that are learned: the bytes and special tokens, or an old vocabulary."""
+"""The ids before the learned ones: the bytes and special tokens, or an old vocabulary."""
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe

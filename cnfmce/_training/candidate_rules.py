@@ -6,7 +6,7 @@ A rule of this form also holds for every part of a legal candidate, which early 
 import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import compress, count, pairwise
+from itertools import compress, count, filterfalse, pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -29,10 +29,18 @@ _FULL_WIDTH_ENDS = "\u3002\uff0e\uff1f\uff01"
 _FULL_WIDTH_COLON = "\uff1a"
 # Two spaces, a tab or an ideographic space, and then anything but white space.
 _INDENT_AND_TEXT = r"(?:[ \t] |\t|\xe3\x80\x80)(?:[^ \t\r\n\xe3]|\xe3[^\x80]|\xe3\x80[^\x80])"
+_OPERATOR = r"[=+*<>%^|&!]"
+_LETTER = r"(?:[A-Za-z\xc3-\xe1\xe4-\xed]|\xe3[^\x80])"  # or the start of one beyond ASCII
+# A - or / is an operator only with a space before it, so hyphens and paths keep their tokens.
+_OPERATOR_AND_LETTER = (
+    f"{_OPERATOR}{_ANY_BYTE}*{_LETTER}|{_LETTER}{_ANY_BYTE}*(?:{_OPERATOR}| [-/])| [-/] {_ANY_BYTE}"
+)
+_MARKER = re.compile(rb"<[^\s<>]+>|\[/?[A-Z_]+\]")  # such as <think> or [INST]
 _FLAGS = {
     "cross_sentences": "--no-cross-sentences",
     "split_digits": "--split-digits",
     "split_indents": "--split-indents",
+    "split_operators": "--split-operators",
 }
 # What \b, \a and \1 become in a string whose backslashes are escapes.
 _LOST_BACKSLASH = re.compile(r"[\x00-\x08]")
@@ -42,7 +50,9 @@ _IN_RUST = {"$": r"(?:\n?$)", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
 
 
 def forbidden_patterns(recipe: Recipe, base: Vocabulary) -> tuple[str, ...]:
-    return tuple(_rule_patterns(recipe, base).values())
+    """As one, since RE2 takes most of its time to start on each token."""
+    patterns = _rule_patterns(recipe, base).values()
+    return ("|".join(patterns),) if patterns else ()
 
 
 def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
@@ -122,9 +132,14 @@ def banned_candidates(candidates: Strings, bans: Sequence[str]) -> NDArray[np.bo
     return banned
 
 
+def is_marker(token: bytes) -> bool:
+    return _MARKER.fullmatch(token) is not None
+
+
 def check_rules(recipe: Recipe, base: Vocabulary) -> None:
     """Refuse a forced token that breaks one of the user's rules, and warn of other exceptions."""
-    forced = Strings.of([to_bytes(text) for text in recipe.force + recipe.include])
+    named = map(to_bytes, recipe.force + recipe.include)
+    forced = Strings.of([token for token in named if not is_marker(token)])
     for setting, pattern in _rule_patterns(recipe, base).items():
         flag = _FLAGS[setting]
         exceptions = forced.take(is_forbidden(forced, [pattern]))
@@ -133,7 +148,9 @@ def check_rules(recipe: Recipe, base: Vocabulary) -> None:
                 f"the token {bracketed(exceptions[0])} contradicts {flag}: leave out one of them"
             )
         old = base.tokens.take(base.encodable)
-        if broken := sorted({*exceptions, *old.take(is_forbidden(old, [pattern]))}):
+        if broken := sorted(
+            filterfalse(is_marker, {*exceptions, *old.take(is_forbidden(old, [pattern]))})
+        ):
             log.warning(
                 f"{flag} holds only for the tokens that are learned now. Old or forced tokens "
                 f"that break it: {len(broken):,}, such as {bracketed(broken[0])}"
@@ -152,6 +169,8 @@ def _rule_patterns(recipe: Recipe, base: Vocabulary) -> dict[str, str]:
         patterns["split_digits"] = f"{_ANY_BYTE}{digit}|{digit}{_ANY_BYTE}"
     if recipe.split_indents:
         patterns["split_indents"] = _INDENT_AND_TEXT
+    if recipe.split_operators:
+        patterns["split_operators"] = _OPERATOR_AND_LETTER
     return patterns
 
 

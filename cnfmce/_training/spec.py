@@ -1,7 +1,6 @@
 """What is fixed before training: the tokens that already have ids, and the room after them."""
 
 import logging
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import floor
@@ -17,7 +16,7 @@ from cnfmce._base.strings import Strings
 from cnfmce._corpus.parallel import read_parallel
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.base_vocabulary import extended_base, fresh_base
-from cnfmce._training.candidate_rules import check_bans, check_rules
+from cnfmce._training.candidate_rules import check_bans, check_rules, is_marker
 from cnfmce._training.forced_tokens import with_forced_tokens
 from cnfmce._training.markers import Markers
 from cnfmce._vocabulary.loading import find_file, is_import, load_model_settings, load_vocabulary
@@ -28,12 +27,14 @@ from cnfmce._vocabulary.vocabulary import (
 
 log = logging.getLogger(__name__)
 
-_MARKER = re.compile(rb"<[^\s<>]+>|\[/?[A-Z_]+\]")  # such as <think> or [INST]
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 _TOKENS_FOR_A_SPARE = 10
 _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
 _MOST_PHRASES_FOR_A_DIGEST = 0.1  # as a share. More would be too rare to show in its sample
-_CANDIDATES_FOR_AN_ID, _CANDIDATES_FOR_A_CROSSING = 5, 8  # with a digest
+# With a digest, there is a candidate for so many bytes of its bag, and a phrase for so many of the
+# text that is counted. So text in many languages gets more of them.
+_BYTES_FOR_A_CANDIDATE, _BYTES_FOR_A_PHRASE = 16, 80
+_CHEAP_CANDIDATES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class VocabularySpec:
     model_settings: Mapping[str, Any] = field(default_factory=dict)  # of what it extends
     banned_from_alphabet: frozenset[str] = frozenset()  # by bans whose patterns were not stored
     unlimited: int = 0  # the first so many ids are outside the limit on phrases
+    default_raw_size: int = 0  # these two are set for a digest
+    crossing_size: int = 0
     parallel_bytes: Mapping[str, int] = field(default_factory=dict)  # by language, for `parity`
 
     @property
@@ -65,14 +68,19 @@ class VocabularySpec:
     def raw_size(self) -> int:
         usual = max(4 * self.room, min(8 * self.room, _FULL_RATIO_UP_TO))
         default = usual if self.recipe.max_phrase_share == 1 else _MORE_FOR_PIECES * usual
-        if self.reads_once:
-            default = max(_CANDIDATES_FOR_AN_ID * self.room, usual // 2)
-        return self.recipe.raw_size or default
+        return self.recipe.raw_size or self.default_raw_size or default
 
-    @property
-    def crossing_size(self) -> int:
-        """With a digest, so many of the raw tokens are phrases that go past a word's end."""
-        return max(self.raw_size // _CANDIDATES_FOR_A_CROSSING, 1)
+    def for_digest(self, bag_bytes: int, counted_bytes: int) -> "VocabularySpec":
+        """With a top for the candidates inside words, and one for those that cross words."""
+        room = self.room
+        affordable = np.clip(
+            bag_bytes // _BYTES_FOR_A_CANDIDATE, _CHEAP_CANDIDATES, _FULL_RATIO_UP_TO
+        )
+        in_words = max(4 * room, min(32 * room, int(affordable)))
+        crossing = max(room // 2, min(8 * room, counted_bytes // _BYTES_FOR_A_PHRASE), 1)
+        both = in_words + crossing
+        crossing = max(crossing * (self.recipe.raw_size or both) // both, 1)
+        return replace(self, default_raw_size=both, crossing_size=crossing)
 
     @property
     def for_first_choice(self) -> "VocabularySpec":
@@ -96,7 +104,7 @@ class VocabularySpec:
         tokens = Strings.join([base.tokens, forced]).take(ids[ids >= self.unlimited])
         phrases = tokens.take(is_phrase(tokens, base.unicode_version, base.max_digits))
         atomic = base.atomic_tokens
-        return sum(token not in atomic and not _MARKER.fullmatch(token) for token in phrases)
+        return sum(token not in atomic and not is_marker(token) for token in phrases)
 
     @property
     def top_size(self) -> int:

@@ -1,106 +1,103 @@
-"""Summing one large array of counters over all the tasks, a slice in each reducer."""
+"""Summing large rows of counters over all the tasks, a slice in each reducer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from math import ceil
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Bytes
+from cnfmce._base.strings import Bytes, Integers
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._engines.protocol import Corpus
 from cnfmce._engines.scratch import Extent, ScratchFile
 from cnfmce._kernels import add_counters, pack_counters
 
+Count: TypeAlias = Callable[[Iterator[Batch]], Iterable[NDArray[Any]]]  # the rows of one task
+Place: TypeAlias = tuple[int, int]  # of a slice: its row, and its first counter
 _SMALLEST_SLICE, _LARGEST_SLICE = 1 << 12, 1 << 20  # counters in a blob
-_START_BYTES = 8  # a blob begins with the number of its first counter
+_PLACE_BYTES = 16  # with which a blob begins
 
 
+@dataclass(frozen=True)
 class Sums:
     """The totals, which stay packed until they are asked for. Most are small numbers."""
 
-    def __init__(self, size: int, step: int, dtype: Any, packed: dict[int, bytes]) -> None:
-        self.size, self._step, self._dtype, self._packed = size, step, dtype, packed
+    size: int
+    step: int
+    dtype: Any
+    packed: dict[Place, Bytes]
 
     def slices(self) -> Iterator[NDArray[Any]]:
+        """Of the first row."""
         for start in range(0, self.size, _LARGEST_SLICE):
-            yield self._range(start, min(start + _LARGEST_SLICE, self.size))
+            yield self.add_to(
+                np.zeros(min(_LARGEST_SLICE, self.size - start), self.dtype), 0, start
+            )
 
-    def to_array(self) -> NDArray[Any]:
-        return self._range(0, self.size)
-
-    def _range(self, start: int, stop: int) -> NDArray[Any]:
-        totals = np.zeros(stop - start, self._dtype)
-        for at in range(start, stop, self._step):
-            add_counters(self._packed[at], totals[at - start :][: self._step])
+    def add_to(self, totals: NDArray[Any], row: int, start: int = 0) -> NDArray[Any]:
+        for at in range(0, len(totals), self.step):
+            add_counters(self.packed[row, start + at], totals[at : at + self.step])
         return totals
 
 
-def sum_counters(
-    corpus: Corpus,
-    title: str,
-    count: Callable[[Iterator[Batch]], NDArray[Any]],
-    size: int,
-    dtype: type[np.unsignedinteger[Any]],
-    registers: int = 0,
-) -> NDArray[Any]:
-    """One pass, in which each task makes `size` counters from its batches.
+def sum_rows(
+    corpus: Corpus, title: str, count: Count, size: int, registers: int | None = None
+) -> Integers:
+    """One pass, in which each task makes rows of `size` counters from its batches.
 
-    The last `registers` of them are sets of bits, which are merged by OR.
+    The row with the number `registers` has sets of bits, which are merged by OR.
     """
-    return packed_sums(corpus, title, count, size, dtype, registers).to_array()
+    sums = packed_sums(corpus, title, count, size, np.uint64, registers)
+    totals = np.zeros((max(sums.packed)[0] + 1, size), np.uint64)
+    for number, row in enumerate(totals):
+        sums.add_to(row, number)
+    return totals.view(np.int64)
 
 
 def packed_sums(
     corpus: Corpus,
     title: str,
-    count: Callable[[Iterator[Batch]], NDArray[Any]],
+    count: Count,
     size: int,
     dtype: type[np.unsignedinteger[Any]],
-    registers: int = 0,
+    registers: int | None = None,
 ) -> Sums:
     step = _LARGEST_SLICE
     while step > _SMALLEST_SLICE and step * corpus.parallelism > size:  # a slice for every core
         step //= 2
-    reducers = min(ceil(size / step), corpus.parallelism)
-    mapper, reducer = (
-        partial(_slices, count, step, reducers),
-        partial(_add_slices, size, size - registers, step, dtype),
-    )
+    reducers = min(-(-size // step), corpus.parallelism)
+    mapper = partial(_slices, count, step, reducers)
+    reducer = partial(_add_slices, size, step, dtype, registers)
     results = corpus.map_reduce(title, mapper, reducer, reducers)
-    return Sums(
-        size, step, dtype, {start: data for part in results for start, data in part.items()}
-    )
+    return Sums(size, step, dtype, {at: data for part in results for at, data in part.items()})
 
 
 def _slices(
-    count: Callable[[Iterator[Batch]], NDArray[Any]],
-    step: int,
-    reducers: int,
-    batches: Iterator[Batch],
-) -> Iterator[tuple[int, bytes]]:
-    counters = count(batches)
-    for number, start in enumerate(range(0, len(counters), step)):
-        packed = pack_counters(counters[start : start + step])
-        yield number % reducers, start.to_bytes(_START_BYTES, "little") + packed.data
+    count: Count, step: int, reducers: int, batches: Iterator[Batch]
+) -> Iterator[tuple[int, Bytes]]:
+    for row, counters in enumerate(count(batches)):
+        for start in range(0, len(counters), step):
+            place = np.array([row, start], np.int64).view(np.uint8)
+            packed = pack_counters(counters[start : start + step])
+            yield (row + start // step) % reducers, np.concatenate([place, packed])
 
 
 def _add_slices(
-    size: int, sums: int, step: int, dtype: Any, blobs: Iterator[Bytes]
-) -> dict[int, bytes]:
+    size: int, step: int, dtype: Any, registers: int | None, blobs: Iterator[Bytes]
+) -> dict[Place, Bytes]:
     """The blobs wait on disk, so that one slice at a time is in memory."""
-    waiting: dict[int, list[Extent]] = defaultdict(list)
+    waiting: dict[Place, list[Extent]] = defaultdict(list)
     summed = {}
     with ScratchFile() as file:
         for blob in blobs:
-            start = int.from_bytes(blob[:_START_BYTES].tobytes(), "little")
-            waiting[start].append(file.add(blob[_START_BYTES:]))
-        for start, extents in waiting.items():
+            row, start = blob[:_PLACE_BYTES].view(np.int64).tolist()
+            waiting[row, start].append(file.add(blob[_PLACE_BYTES:]))
+        for (row, start), extents in waiting.items():
             totals = np.zeros(min(step, size - start), dtype)
             for extent in extents:
-                add_counters(file.read(extent), totals, sums - start)
-            summed[start] = pack_counters(totals).tobytes()
+                add_counters(file.read(extent), totals, row == registers)
+            summed[row, start] = pack_counters(totals).copy()
     return summed

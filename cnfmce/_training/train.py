@@ -1,13 +1,13 @@
 """CNF-MCE from end to end: reading the corpus, gathering tables from it, and selecting tokens."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cnfmce._base.settings import Resources
 from cnfmce._engines.protocol import Corpus
 from cnfmce._training.alphabet.choosing import banned_from_alphabet, with_alphabet
 from cnfmce._training.count.rounds import count_candidates
-from cnfmce._training.digest.digest import Digest, make_digest, spread
+from cnfmce._training.digest.digest import Digest, make_digest
+from cnfmce._training.digest.material import material_of
 from cnfmce._training.filter.choice import select_tokens
 from cnfmce._training.filter.refinement import refine_choice
 from cnfmce._training.filter.second_pass import choose_by_real_use
@@ -19,7 +19,7 @@ from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.run.manifest import describe_training
 from cnfmce._training.run.stored_usage import StoredUsage, dump_usage
 from cnfmce._training.spec import VocabularySpec, check_min_documents
-from cnfmce._training.text import Material, Origin, TextReader
+from cnfmce._training.text import Material, Origin, Role
 from cnfmce._training.usage import Usage, measure_usage
 from cnfmce._vocabulary.provenance import Provenance
 from cnfmce._vocabulary.vocabulary import Vocabulary
@@ -49,7 +49,7 @@ def train_vocabulary(
     vocabulary, figures = make_final_vocabulary(spec, raw, choice, usage.corpus_documents)
     manifest = describe_training(corpus, spec, resources, digest, rounds, raw, usage, choice)
     manifest["mixture"] = [portion._asdict() for portion in portions.values()]
-    manifest["shuffled_bytes"] = sum(c.shuffled_bytes for c in {corpus, *material[1:]} if c)
+    manifest["shuffled_bytes"] = sum(c.shuffled_bytes for c in {corpus, material.corpus})
     stored = _for_refiltering(gathered) if resources.keep_usage else None
     return vocabulary, Provenance(manifest, figures, stored)
 
@@ -62,24 +62,14 @@ def gather(
     portions = mix(spec, corpus.sources, digest.censuses)
     warn_of_secrets(digest, portions)
     spec = with_alphabet(spec, digest.characters)
-    material = _material(corpus, spec, digest, portions)
+    material = material_of(corpus, digest, spec, treatments_of(spec, portions, digest.censuses))
+    if material.is_digest:
+        spec = spec.for_digest(material.sizes[Role.WORDS], material.sizes[Role.COUNTED_TEXT])
     candidates, rounds = count_candidates(material, spec, resources, checkpoints)
     raw = make_raw_vocabulary(spec, candidates)
     with_occurrences = spec.recipe.min_documents > 1 or resources.keep_usage
     usage = measure_usage(material, raw, digest, checkpoints, with_occurrences=with_occurrences)
     return Gathered(spec, digest, portions, material, rounds, raw, usage)
-
-
-def _material(
-    corpus: Corpus, spec: VocabularySpec, digest: Digest, portions: dict[Origin, Portion]
-) -> Material:
-    treatments = treatments_of(spec, portions, digest.censuses)
-    if not spec.reads_once:
-        return Material(TextReader(spec.markers, treatments), corpus)
-    reader = TextReader(replace(spec.markers, keep_secrets=True), treatments)  # none is left
-    return Material(
-        reader, spread(corpus.engine, digest.sample), spread(corpus.engine, digest.words)
-    )
 
 
 def _for_refiltering(gathered: Gathered) -> bytes:

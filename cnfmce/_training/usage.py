@@ -10,18 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._corpus.datatypes import Batch
-from cnfmce._engines.protocol import Corpus
-from cnfmce._kernels import Automaton, OccurrenceCounter, add_contexts, add_registers, add_usage
+from cnfmce._kernels import (
+    Automaton,
+    Encoder,
+    OccurrenceCounter,
+    add_contexts,
+    add_registers,
+    add_usage,
+)
 from cnfmce._mce.encoder import EncodingRules, MinCostEncoder, Tables, build_tables
-from cnfmce._mce.units import words_of
 from cnfmce._training.digest.digest import Digest
 from cnfmce._training.markers import Markers
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
-from cnfmce._training.sums import sum_counters
-from cnfmce._training.text import DOCUMENTS, Digested, Material, Origin, TextReader
+from cnfmce._training.sums import sum_rows
+from cnfmce._training.text import DOCUMENTS, Material, Role, Text, TextReader
 from cnfmce._vocabulary.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -56,8 +61,8 @@ def measure_usage(
         (totals,), seconds = saved
     else:
         started, title = time.monotonic(), "encoding with the raw vocabulary"
-        task = _Task(material.reader, raw.rules, with_contexts=True)
-        totals = _measure(material, title, raw.tokens, raw.tables, task, with_occurrences)
+        task = _Pass(material.reader, material.roles, raw.rules, True, with_occurrences)
+        totals = _measure(material, title, raw.tokens, raw.tables, task)
         if with_occurrences:
             totals[_SUMS] = np.maximum(totals[_SUMS], _commonest_holders(raw, digest))
         seconds = round(time.monotonic() - started, 2)
@@ -73,87 +78,79 @@ def real_usage(material: Material, title: str, vocabulary: Vocabulary) -> Intege
     tables = build_tables(vocabulary.tokens, vocabulary.encodable, missing)
     tokens = Strings.join([vocabulary.tokens, Strings.of([bytes([byte]) for byte in missing])])
     rules = replace(EncodingRules.of(vocabulary), missing_bytes=b"")
-    task = _Task(material.reader, rules, with_contexts=False)
-    return _measure(material, title, tokens, tables, task, False)[:, : len(vocabulary)]
+    task = _Pass(material.reader, material.roles, rules)
+    return _measure(material, title, tokens, tables, task)[:, : len(vocabulary)]
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Pass:
     reader: TextReader
+    roles: tuple[Role, ...]
     rules: EncodingRules
-    with_contexts: bool
+    with_contexts: bool = False
+    with_occurrences: bool = False
 
     def count(
-        self, shared: Callable[[], Tables], with_occurrences: bool, batches: Iterator[Batch]
-    ) -> NDArray[np.uint64]:
-        """The sums, any occurrences, and any contexts. The last table has the tokens' lengths."""
+        self, shared: Callable[[], Tables], batches: Iterator[Batch]
+    ) -> Iterator[NDArray[np.uint64]]:
+        """Rows of each role's sums, any occurrences and any contexts."""
         *tables, lengths = shared()
         encoder = MinCostEncoder(tables, self.rules).kernel
-        holders = OccurrenceCounter(Automaton(*tables)) if with_occurrences else None
+        holders = OccurrenceCounter(Automaton(*tables)) if self.with_occurrences else None
         sums = np.zeros((len(lengths), _SUMS + 1), np.uint64)
         contexts = np.zeros((len(lengths) * self.with_contexts, 2), np.uint64)
         contexts[:, 1] = lengths[: len(contexts)]
         markers = Markers.of(self.rules, keep_secrets=self.reader.markers.keep_secrets)
-        for text in replace(self.reader, markers=markers).texts(batches):
+        for texts in replace(self.reader, markers=markers).by_role(batches, self.roles):
+            for text in texts:
+                ids, id_offsets = self._encode(encoder, lengths, text)
+                by_document, (weight, by_sentences) = id_offsets[text.groups], text.treatment
+                add_usage(ids, by_document, text.factors, weight, not by_sentences, sums)
+                if holders and text.role is Role.TEXT:
+                    holders.add(text.data, *text.parts[:2], text.groups)
+                if self.with_contexts and text.role is Role.WORDS:
+                    add_registers(ids, by_document, text.factors, by_sentences, contexts)
+                elif self.with_contexts and text.role is Role.TEXT:
+                    starts = text.parts.starts
+                    add_contexts(text.contexts(), starts, ids, id_offsets, by_sentences, contexts)
+            yield from sums.T[:_SUMS]
+            sums.fill(0)
+        if holders:
+            yield holders.totals().view(np.uint64)
+        if self.with_contexts:
+            yield contexts[:, 0]
+
+    def _encode(
+        self, encoder: Encoder, lengths: NDArray[np.uint16], text: Text
+    ) -> tuple[NDArray[np.uint32], Integers]:
+        """The ids, and the offsets that cut them into parts."""
+        starts, stops, _ = text.parts
+        if self.rules.cost != "portable" or (stops - starts).sum() < len(text.data):
             found, id_offsets = encoder.encode_parts(text.data, *text.parts)
-            ids, (weight, by_sentences) = found.take_array(), text.treatment
-            add_usage(ids, id_offsets[text.groups], text.factors, weight, not by_sentences, sums)
-            if holders:
-                holders.add(text.data, *text.parts[:2], text.groups)
-            if not self.with_contexts:
-                continue
-            if (of_bytes := text.contexts()) is None:
-                add_registers(ids, id_offsets[text.groups], text.factors, by_sentences, contexts)
-            else:
-                add_contexts(of_bytes, text.parts.starts, ids, id_offsets, by_sentences, contexts)
-        occurrences = [holders.totals().view(np.uint64)] if holders else []
-        return np.concatenate([*sums.T[:_SUMS], *occurrences, contexts[:, 0]])
+            return found.take_array(), id_offsets
+        offsets = np.append(starts, len(text.data))
+        ids = encoder.encode_adjacent(text.data, offsets).take_array()
+        return ids, np.searchsorted(offsets_of(lengths[ids]), offsets)
 
 
 def _measure(
-    material: Material,
-    title: str,
-    tokens: Strings,
-    tables: Tables,
-    task: _Task,
-    with_occurrences: bool,
+    material: Material, title: str, tokens: Strings, tables: Tables, task: _Pass
 ) -> Integers:
-    """A row for each figure. With a digest, only tokens that cross words go by the sample."""
-    size, tables = len(tokens), [*tables, tokens.lengths.astype(np.uint16)]
-    shared = material.text.engine.share_tables(tables)
-
-    def one_pass(corpus: Corpus, title: str, with_occurrences: bool) -> Integers:
-        count = partial(task.count, shared, with_occurrences)
-        counters = (_SUMS + with_occurrences + task.with_contexts) * size
-        totals = sum_counters(corpus, title, count, counters, np.uint64, task.with_contexts * size)
-        return totals.view(np.int64).reshape(-1, size)
-
-    if material.words is None:
-        return one_pass(material.text, title, with_occurrences)
-    in_words = one_pass(material.words, f"{title}: words", False)
-    totals = one_pass(material.text, f"{title}: phrases", with_occurrences)
-    used = np.flatnonzero(totals[0])
-    words, groups = words_of(tokens.take(used), task.rules.unicode_version)
-    is_crossing = np.zeros(size, bool)
-    is_crossing[used] = np.diff(groups) > 1
-    totals[:_SUMS] *= is_crossing
-    # The bag counted the words of those tokens too, as if they stood alone.
-    factors = np.zeros((len(used), _SUMS + 1), np.uint64)
-    factors[:, :DOCUMENTS] = totals[:DOCUMENTS, used].T
-    batch = Batch(Digested(words.data, words.offsets, Origin(-1, "", 1), groups, factors, None))
-    alone = replace(task, with_contexts=False).count(lambda: tables, False, iter([batch]))
-    totals[:_SUMS] += np.maximum(in_words[:_SUMS] - alone.view(np.int64).reshape(-1, size), 0)
-    if task.with_contexts:
-        totals[-1] |= in_words[-1]
-    return totals
+    """Rows of uses, damped uses and documents, and then any occurrences and any contexts."""
+    size, corpus, sums = len(tokens), material.corpus, _SUMS * len(task.roles)
+    count = partial(
+        task.count, corpus.engine.share_tables([*tables, tokens.lengths.astype(np.uint16)])
+    )
+    rows = sum_rows(corpus, title, count, size, sums + task.with_occurrences)
+    rows[sums - _SUMS : sums] = material.for_corpus(rows[:sums].reshape(-1, _SUMS, size))
+    return rows[sums - _SUMS :].copy()
 
 
 def _commonest_holders(raw: RawVocabulary, digest: Digest) -> Integers:
     """For each token, the documents of the commonest word that holds it. It has at least those."""
     holders = OccurrenceCounter(Automaton(*raw.tables))
-    for batch in digest.words:
-        documents = (
-            batch.factors[:, DOCUMENTS].astype(np.int64) // digest.steps[batch.origin, "words"]
-        )
-        holders.add_words(batch.data, batch.offsets, documents)
+    for key, (words, factors) in digest.entries.items():
+        if key[1] == "words":
+            documents = factors[:, DOCUMENTS].astype(np.int64) // digest.steps[key]
+            holders.add_words(words.data, words.offsets, documents)
     return holders.totals()

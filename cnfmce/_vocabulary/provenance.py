@@ -4,10 +4,9 @@ This module alone reads and writes those files. None of them decides an id.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.outputs.names import LISTING_FILE, MANIFEST_FILE, USAGE_FILE
-from cnfmce._base.strings import Integers
+from cnfmce._base.strings import Integers, Strings
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
 from cnfmce._vocabulary.file import format_version, vocabulary_in
@@ -123,16 +122,27 @@ def _figures(folder: StoragePath, size: int) -> Integers | None:
 
 
 def _listing(vocabulary: Vocabulary, figures: Integers | None) -> bytes:
-    names = [kind.name.lower() for kind in Kind]
-    columns: list[Iterable[object]] = [
-        range(len(vocabulary)),
-        map(bracketed, vocabulary.tokens),
-        map(names.__getitem__, vocabulary.kinds.tolist()),
-    ]
+    """Arrow writes the numbers and joins the lines, which is several times as fast."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def written(numbers: Integers) -> Any:
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+        return (
+            pa.Array.from_buffers(pa.int64(), len(numbers), buffers)
+            .cast("large_string")
+            .cast("large_binary")
+        )
+
+    def repeated(text: bytes) -> Any:
+        return Strings.of([text]).to_arrow()[0]
+
+    shown = Strings.of([bracketed(token).encode() for token in vocabulary.tokens])
+    kinds = Strings.of([kind.name.lower().encode() for kind in Kind]).take(vocabulary.kinds)
     header = ["id", "token", "kind"]
+    columns = [written(np.arange(len(vocabulary))), shown.to_arrow(), kinds.to_arrow()]
     if figures is not None:
         header += FIGURES
-        columns += figures.T.tolist()
-    line = "\t".join(["%s"] * len(header)) + "\n"
-    rows = chain([tuple(header)], zip(*columns, strict=True))
-    return "".join(line % row for row in rows).encode()
+        columns += map(written, figures.T)
+    lines = Strings.from_arrow(pc.binary_join_element_wise(*columns, repeated(b"\t")))
+    return b"\n".join(["\t".join(header).encode(), *lines, b""])

@@ -33,30 +33,35 @@ cdef inline WordTally *word_at(uint8_t[::1] records, Py_ssize_t record) noexcept
 cdef inline Py_ssize_t index_words(
     Py_ssize_t size, const uint8_t[::1] marks, int32_t[::1] starts
 ) noexcept nogil:
-    cdef Py_ssize_t at, count = 0
-    for at in range(size):
-        starts[count] = at
-        count += starts_unit(marks, at)
+    """As `starts_unit` at each byte, but 64 at a time. The marks must have room for so many more."""
+    cdef Py_ssize_t block, i, count = 0
+    cdef uint64_t bits, here = 0, after = 0
+    for block in range((size + 63) // 64):
+        bits = 0
+        for i in range(8):
+            memcpy(&here, &marks[64 * block + 8 * i], 8)
+            memcpy(&after, &marks[64 * block + 8 * i + 1], 8)
+            # STARTS_UNIT and TAKES_SPACE, gathered by a product from each byte into one.
+            bits |= ((here >> 6 | after >> 7) & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56 << 8 * i
+        if 64 * block + 64 > size:
+            bits &= (<uint64_t>1 << size % 64) - 1
+        while bits:
+            starts[count] = 64 * block + lowest_bit(bits)
+            bits, count = bits & bits - 1, count + 1
     starts[count] = size
     return count
 
 
-def cut_words(Units words not None, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
-    """The offsets of the strings' words, and the offsets that group those by string."""
-    cdef Py_ssize_t i, word, count = 0, longest = check_offsets(offsets, data.shape[0])
-    cdef uint8_t[::1] marks = np.empty(longest + SPARE_MARKS, np.uint8)
-    cdef int32_t[::1] starts = np.empty(longest + 1, np.int32)
-    cdef int64_t[::1] cuts = np.empty(data.shape[0] + 1, np.int64)
-    cdef int64_t[::1] groups = np.zeros(offsets.shape[0], np.int64)
-    with nogil:
-        for i in range(offsets.shape[0] - 1):
-            words.mark(data, offsets[i], offsets[i + 1], offsets[i + 1], AT_START, marks)
-            for word in range(index_words(offsets[i + 1] - offsets[i], marks, starts)):
-                cuts[count] = offsets[i] + starts[word]
-                count += 1
-            groups[i + 1] = count
-        cuts[count] = offsets[offsets.shape[0] - 1]
-    return cuts.base[:count + 1], groups.base
+cdef inline bint queue_words(
+    const uint8_t[::1] data, Py_ssize_t start, const int32_t *cuts, int count, uint64_t tally, Span *spans
+) noexcept nogil:
+    """Return whether all of them are short enough."""
+    cdef Py_ssize_t i, size, sizes = 0
+    for i in range(count):
+        size = cuts[i + 1] - cuts[i]
+        spans[i] = Span(key_hash(data, start + cuts[i], size), tally, start + cuts[i], size)
+        sizes |= size
+    return sizes < LONGEST_WORD
 
 
 @cython.final
@@ -65,8 +70,8 @@ cdef class Bag:
 
     cdef KeyTable table
     cdef uint32_t document  # the number of the one at hand
+    cdef uint64_t times
     cdef Span queue[QUEUE]
-    cdef int queued
 
     def __cinit__(self):
         self.table = KeyTable(sizeof(WordTally))
@@ -80,55 +85,71 @@ cdef class Bag:
         self, Units words not None, const uint8_t[::1] data not None,
         const uint8_t[::1] contexts not None, const int64_t[::1] starts not None,
         const int64_t[::1] stops not None, const int64_t[::1] separators not None,
-        const int64_t[::1] groups not None, const int64_t[::1] chosen not None,
+        const int64_t[::1] groups not None, const int64_t[::1] times not None,
     ):
-        """Add the words of some documents, from `padded` data. A marker between parts is a word too."""
-        cdef Py_ssize_t i, part, word, longest = check_parts(starts, stops, groups, contexts.shape[0])
-        cdef uint8_t[::1] marks = np.empty(longest + SPARE_MARKS, np.uint8)
+        """Add the words of each document so many times. A marker between parts is a word too.
+
+        The data must be `padded`.
+        """
+        cdef Py_ssize_t i, part, longest = check_parts(starts, stops, groups, contexts.shape[0])
+        cdef uint8_t[::1] marks = np.empty(longest + 64 + SPARE_MARKS, np.uint8)
         cdef int32_t[::1] cuts = np.empty(longest + 1, np.int32)
         if data.shape[0] < contexts.shape[0] + KEY_BLOCK or separators.shape[0] != starts.shape[0]:
             raise ValueError("the data must be padded, and each part needs a separator")
-        if chosen.shape[0] and not 0 <= np.min(chosen) <= np.max(chosen) < groups.shape[0] - 1:
-            raise ValueError("there is no such document")
+        if times.shape[0] != groups.shape[0] - 1:
+            raise ValueError("each document needs its times")
         with nogil:
-            for i in range(chosen.shape[0]):
-                self.document += 1
-                for part in range(groups[chosen[i]], groups[chosen[i] + 1]):
+            for i in range(times.shape[0]):
+                self.document, self.times = self.document + 1, times[i]
+                for part in range(groups[i], groups[i + 1] if times[i] else 0):
                     words.mark(data, starts[part], stops[part], stops[part], AT_START, marks)
-                    for word in range(index_words(stops[part] - starts[part], marks, cuts)):
-                        self.add_word(data, contexts, starts[part] + cuts[word], starts[part] + cuts[word + 1])
-                    if separators[part] >= 0 and part + 1 < groups[chosen[i] + 1]:
+                    self.add_words(data, contexts, starts[part], cuts, index_words(stops[part] - starts[part], marks, cuts))
+                    if separators[part] >= 0 and part + 1 < groups[i + 1]:
                         self.add_word(data, contexts, stops[part], starts[part + 1])
-                self.send_queue(data, contexts)
 
-    cdef inline int add_word(
+    cdef int add_words(
+        self, const uint8_t[::1] data, const uint8_t[::1] contexts, Py_ssize_t start,
+        const int32_t[::1] cuts, Py_ssize_t count,
+    ) except -1 nogil:
+        cdef Py_ssize_t word, some, first = 0
+        while first < count:
+            some = min(count - first, <Py_ssize_t>QUEUE)
+            if queue_words(data, start, &cuts[first], some, tally_of(self.times), self.queue):
+                self.send_queue(data, contexts, some)
+            else:
+                for word in range(first, first + some):
+                    self.add_word(data, contexts, start + cuts[word], start + cuts[word + 1])
+            first += some
+        return 0
+
+    cdef int add_word(
         self, const uint8_t[::1] data, const uint8_t[::1] contexts, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
+        """It may be of any length."""
         cdef Py_ssize_t cut
         while start < stop:
             cut = min(stop, start + LONGEST_WORD)
             while cut < stop and cut > start + LONGEST_WORD - LONGEST_CHARACTER and is_continuation(data[cut]):
                 cut -= 1
-            self.queue[self.queued] = Span(key_hash(data, start, cut - start), tally_of(1), start, cut - start)
-            self.queued, start = self.queued + 1, cut
-            if self.queued == QUEUE:
-                self.send_queue(data, contexts)
+            self.queue[0] = Span(key_hash(data, start, cut - start), tally_of(self.times), start, cut - start)
+            self.send_queue(data, contexts, 1)
+            start = cut
         return 0
 
-    cdef int send_queue(self, const uint8_t[::1] data, const uint8_t[::1] contexts) except -1 nogil:
+    cdef int send_queue(self, const uint8_t[::1] data, const uint8_t[::1] contexts, int count) except -1 nogil:
         """A word's letters are at its end, so its last byte tells its sentence."""
-        cdef int i, count = self.queued
+        cdef int i
         cdef uint32_t before, document = self.document
+        cdef uint64_t times = self.times
         cdef uint8_t context
         cdef WordTally *word
-        self.queued = 0
         self.table.add_all(data, self.queue, count)
         for i in range(count):
             word = word_at(self.table.records, self.table.places[i])
             context = contexts[self.queue[i].start + self.queue[i].size - 1]
             before = word.in_document * (word.last_document == document)  # a branch would be a coin toss
-            word.damped_uses += ROOT_STEPS[before] if before < KNOWN_ROOTS else root_step(before)
-            word.documents += before == 0
+            word.damped_uses += times * (ROOT_STEPS[before] if before < KNOWN_ROOTS else root_step(before))
+            word.documents += times * (before == 0)
             word.registers |= <uint32_t>registers_of(context, context, context)
             word.last_document, word.in_document = document, before + 1
         return 0

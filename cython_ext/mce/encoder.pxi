@@ -209,6 +209,24 @@ cdef class Encoder:
         self.idle.append(work)
         return ids, cuts.base
 
+    def encode_adjacent(self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None):
+        """The `Ids` of each string alone, under the portable cost.
+
+        They are solved as one text that no token may cross at the offsets. For words that is six
+        times as fast as `encode_parts`, since the matcher's lanes stay busy.
+        """
+        cdef Ids ids = Ids.__new__(Ids)
+        check_offsets(offsets, data.shape[0])
+        if self.boundary or not np.diff(offsets).all():
+            raise ValueError("this needs the portable cost, and strings that are not empty")
+        cdef Pass work = self.borrow()
+        work.lattice.fences = offsets
+        with nogil:
+            work.encode(data, offsets[0], offsets[offsets.shape[0] - 1], NO_DROPOUT, ids)
+        work.lattice.fences = NO_FENCES
+        self.idle.append(work)
+        return ids
+
     def encode_prompt(self, const uint8_t[::1] text not None, Py_ssize_t unsure):
         """The ids that any longer text starts with, and the number of bytes that they cover.
 

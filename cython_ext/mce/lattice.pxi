@@ -3,6 +3,8 @@
 cdef enum:
     SPAN = 8 * BLOCK  # the most positions whose steps are held at once
 
+cdef object NO_FENCES = np.zeros(0, np.int64)
+
 cdef struct Cursor:  # with what the costing carries, all that is needed to go on from `at`
     Py_ssize_t at
     uint32_t node
@@ -45,12 +47,13 @@ cdef class Lattice:
     cdef Cursor cursor
     cdef Draws draws
     cdef uint8_t[::1] marks, unit_ends
-    cdef uint16_t[::1] cuts  # the positions of the block at which dropout forces a boundary
+    cdef uint16_t[::1] cuts  # the positions of the block at which a boundary is forced
+    cdef const int64_t[::1] fences  # offsets at which one is forced in any case, in order
 
     def __cinit__(self, Units units not None, Matcher matcher not None, Costing costing not None):
         self.units, self.matcher, self.costing = units, matcher, costing
         self.marks, self.unit_ends = np.zeros((2, BLOCK + BLOCK_PADDING), np.uint8)
-        self.cuts = np.zeros(BLOCK + 1, np.uint16)
+        self.cuts, self.fences = np.zeros(BLOCK + 1, np.uint16), NO_FENCES
 
     cdef void begin(self, Py_ssize_t start, Draws draws) noexcept nogil:
         self.cursor, self.draws = Cursor(start, ROOT, 0, AT_START), draws
@@ -66,12 +69,24 @@ cdef class Lattice:
         )
         self.find_unit_ends(text, size, end)
         cdef Py_ssize_t cut_count = choose_cuts(&self.draws, start, self.unit_ends, size, self.cuts)
+        if self.fences.shape[0]:
+            cut_count = self.cut_at_fences(start, size)
         self.cursor.node = self.matcher.match(
             block.text, size, self.cursor.node, &self.cuts[0], cut_count, longest_tokens
         )
         self.costing.prefetch_first_rows(&block)
         self.costing.cost_block(&block)
         self.cursor.at = start + size
+
+    cdef Py_ssize_t cut_at_fences(self, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t middle, count = 0, low = 0, high = self.fences.shape[0]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self.fences[middle] <= start else (low, middle)
+        while low + count < self.fences.shape[0] and self.fences[low + count] <= start + size:
+            self.cuts[count] = self.fences[low + count] - start
+            count += 1
+        return count
 
     cdef void find_unit_ends(
         self, const uint8_t[::1] text, Py_ssize_t size, Py_ssize_t end

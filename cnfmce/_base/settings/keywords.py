@@ -111,6 +111,7 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
     cross_sentences: bool
     split_digits: bool
     split_indents: bool
+    split_operators: bool
     whole_words: bool
     keep_secrets: bool
     padding_token: bool

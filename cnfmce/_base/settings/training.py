@@ -25,6 +25,7 @@ _MODEL = {
     "second_pass": True,
     "whole_words": True,
     "split_indents": True,
+    "split_operators": True,
     "everyday_tokens": True,
     "padding_token": True,
 }
@@ -111,6 +112,7 @@ class Recipe:
         False, "Whether no phrase starts inside a word, and phrases take the last ids."
     )
     split_indents: bool = setting(False, "Whether an indent is never joined to the text after it.")
+    split_operators: bool = setting(False, "Whether no token joins an operator to a letter.")
     everyday_tokens: bool = setting(
         False,
         "Whether the everyday characters of the corpus's scripts, common emoji, JSON's separators "

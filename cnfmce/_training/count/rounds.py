@@ -21,7 +21,7 @@ from cnfmce._training.count.tasks import Bucket, CountSettings, merge_counts
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.sums import Sums, packed_sums
-from cnfmce._training.text import Material
+from cnfmce._training.text import Material, Role
 
 log = logging.getLogger(__name__)
 
@@ -60,14 +60,17 @@ def count_candidates(
         reader=material.reader,
     )
     ends = bucket_ends(spec, resources)
-    if material.words is None:
-        top, reports = count_rounds(material.text, settings, ends, checkpoints)
-        return top.ranked(), reports
-    crossing = replace(settings, size=spec.crossing_size, only_crossing=True)
-    settings = replace(settings, size=max(settings.size - crossing.size, 1))
-    in_words, reports = count_rounds(material.words, settings, ends, checkpoints)
-    phrases, more_reports = count_rounds(material.text, crossing, ends, checkpoints)
-    return Candidates.join([in_words, phrases]).ranked(), reports + more_reports
+    sizes = {Role.TEXT: spec.top_size}
+    if material.is_digest:
+        crossing = spec.crossing_size
+        sizes = {Role.WORDS: max(spec.top_size - crossing, 1), Role.COUNTED_TEXT: crossing}
+    tops, reports = [], []
+    for role, size in sizes.items():
+        its = replace(settings, size=size, role=role, text_bytes=material.sizes.get(role, 0))
+        top, its_reports = count_rounds(material.corpus, its, ends, checkpoints)
+        tops.append(top)
+        reports += its_reports
+    return Candidates.join(tops).ranked(), reports
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:
@@ -105,7 +108,7 @@ def _count_round(
     known = known_parts(top.keys.data, top.keys.offsets, shortest - 1)
     bucket = Bucket(settings, shortest, longest, corpus.engine.share(known))
     min_count = top.entry_count(settings.size, shortest)
-    sketch, spans = None, _expected_spans(corpus, top, bucket)
+    sketch, spans = None, _expected_spans(top, bucket)
     if spans >= _SPANS_WORTH_A_SKETCH * settings.size:
         sketch = _sketch(corpus, bucket)
         min_count = max(min_count, guess_threshold(sketch, top, settings.size))
@@ -128,15 +131,15 @@ def _count_round(
     }
 
 
-def _expected_spans(corpus: Corpus, top: Candidates, bucket: Bucket) -> int:
+def _expected_spans(top: Candidates, bucket: Bucket) -> int:
     """Roughly how many spans a round will shuffle if it makes no sketch."""
     if bucket.longest <= _SHORT_BYTES:
-        return corpus.text_bytes // _BYTES_PER_SHORT_CANDIDATE
+        return bucket.settings.text_bytes // _BYTES_PER_SHORT_CANDIDATE
     if bucket.shortest == 2:
-        return corpus.text_bytes // _BYTES_PER_SPAN
+        return bucket.settings.text_bytes // _BYTES_PER_SPAN
     # A span survives early stopping only where it ends with a long part that is in the top.
     is_long = top.keys.lengths > (bucket.shortest - 1) * 3 // 4
-    return min(int(top.counts[is_long].sum()), corpus.text_bytes // _BYTES_PER_SPAN)
+    return min(int(top.counts[is_long].sum()), bucket.settings.text_bytes // _BYTES_PER_SPAN)
 
 
 def _sketch(corpus: Corpus, bucket: Bucket) -> Sums:

@@ -15,7 +15,7 @@ from cnfmce._kernels import ExactCounter, KeyTable, Sketch, SpanFinder, SpanSink
 from cnfmce._mce.units import has_more_words, units_for, words_for
 from cnfmce._training.candidate_rules import is_forbidden
 from cnfmce._training.count.candidates import Candidates
-from cnfmce._training.text import TextReader
+from cnfmce._training.text import Role, TextReader
 
 # Keys are grouped by hash, and a reducer merges one group at a time, so that its table fits in the
 # processor's cache.
@@ -37,7 +37,13 @@ class CountSettings:
     budget: int
     max_words: int | None = None
     reader: TextReader = field(default_factory=TextReader)
-    only_crossing: bool = False  # the candidates that go past the end of a digest's word
+    role: Role = Role.TEXT  # of the batches that are counted
+    text_bytes: int = 0  # in those: an estimate
+
+    @property
+    def only_crossing(self) -> bool:
+        """Whether it counts only the candidates that go past the end of a digest's word."""
+        return self.role is Role.COUNTED_TEXT
 
     def is_legal(self, keys: Strings) -> NDArray[np.bool_]:
         """By the rules that the kernel does not know."""
@@ -80,17 +86,17 @@ class Bucket:
             settings.table_bytes // 2,
             words_for(settings.unicode_version) if settings.only_crossing else None,
         )
-        for text in settings.reader.texts(batches):
+        for text in settings.reader.texts(batches, settings.role):
             finder.add(text.data, *text.parts[:2], text.groups, text.factors, text.treatment.weight)
             yield finder.spans_found
         finder.flush()
         yield finder.spans_found
 
-    def sketch(self, size: int, batches: Iterator[Batch]) -> NDArray[np.uint32]:
+    def sketch(self, size: int, batches: Iterator[Batch]) -> list[NDArray[np.uint32]]:
         counters = np.zeros(size, np.uint32)
         for _ in self.find(Sketch(counters), batches):
             pass
-        return counters
+        return [counters]
 
     def count(
         self,

@@ -3,39 +3,34 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
-from math import ceil
+from itertools import chain
 
 import numpy as np
 
 from cnfmce._base.limits import usable_cores
 from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Strings
-from cnfmce._corpus.datatypes import Batch
 from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Corpus, Engine
+from cnfmce._engines.protocol import Corpus
 from cnfmce._kernels import SECRET_KINDS
 from cnfmce._training.digest.census import Census, CharacterCounts, character_counts
 from cnfmce._training.digest.levels import Entries, bag_of, lowest_floor
-from cnfmce._training.digest.sample import as_documents
 from cnfmce._training.digest.tasks import FirstPass, Key, Kind, Summary, check_source_count
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
-from cnfmce._training.text import REGISTERS, Digested, Origin
+from cnfmce._training.text import REGISTERS, Origin
 
 log = logging.getLogger(__name__)
 
-_BYTES_FOR_AN_ID = 1280
+_BYTES_FOR_AN_ID = 1024
 _FEWEST_IDS = 250_000  # a smaller vocabulary gets the digest of this one
-_SHARE_OF_THE_SAMPLE = 0.4  # half of its bytes are contexts
+_SHARE_OF_THE_SAMPLE = 0.25
 _PROBE_BYTES = 1 << 21  # the sample where the stages read the corpus itself
 _MOST_REDUCERS = 32
-_BATCH_BYTES = 1 << 19
-_MOST_TASKS = 64
 
 
 @dataclass(frozen=True)
@@ -60,38 +55,6 @@ class Digest:
     @cached_property
     def characters(self) -> CharacterCounts:
         return character_counts(self.censuses.values())
-
-    @cached_property
-    def sample(self) -> list[Digested]:
-        samples = ((origin, self.entries.get((origin, "sample"))) for origin in self.censuses)
-        return [
-            batch
-            for origin, entries in samples
-            if entries
-            for batch in as_documents(origin, entries, _BATCH_BYTES)
-        ]
-
-    @property
-    def words(self) -> Iterator[Digested]:
-        for (origin, kind), (keys, factors) in self.entries.items():
-            if kind == "words":
-                cuts = np.searchsorted(keys.offsets, np.arange(0, len(keys.data), _BATCH_BYTES))
-                for first, stop in pairwise(np.unique([*cuts, len(keys)])):
-                    offsets = keys.offsets[first : stop + 1]
-                    data, groups = keys.data[offsets[0] : offsets[-1]], np.arange(len(offsets))
-                    its = factors[first:stop]
-                    yield Digested(data, offsets - offsets[0], origin, groups, its, None)
-
-
-def spread(engine: Engine, digested: Iterable[Digested]) -> Corpus:
-    """As a corpus on the engine. Few tasks are enough, and each one costs a table of its own."""
-    batches = sorted(digested, key=lambda batch: -len(batch.data))
-    size = sum(len(batch.data) for batch in batches)
-    count = max(1, min(engine.cores, _MOST_TASKS, ceil(size / _BATCH_BYTES), len(batches)))
-    tasks: list[list[Batch]] = [[] for _ in range(count)]
-    for batch in batches:
-        min(tasks, key=lambda task: sum(len(b.documents.data) for b in task)).append(Batch(batch))
-    return engine.hold(tasks, size)
 
 
 def make_digest(

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Bytes, Integers, Strings
 from cnfmce._kernels import Bag
-from cnfmce._training.text import Factors
+from cnfmce._training.text import FACTORS, Factors
 
 
 class Entries(NamedTuple):
@@ -32,6 +32,21 @@ class Entries(NamedTuple):
     def join(cls, parts: list[Entries]) -> Entries:
         return cls(
             Strings.join([p.keys for p in parts]), np.concatenate([p.factors for p in parts])
+        )
+
+    def to_bytes(self) -> list[Bytes]:
+        count = np.array([len(self.keys)], np.int64)
+        return [
+            a.view(np.uint8).ravel()
+            for a in (count, self.keys.offsets, self.factors, self.keys.data)
+        ]
+
+    @classmethod
+    def from_bytes(cls, data: Bytes) -> Entries:
+        count = int(data[:8].view(np.int64)[0])
+        _, offsets, factors, keys = np.split(data, 8 * np.cumsum([1, count + 1, FACTORS * count]))
+        return cls(
+            Strings(keys, offsets.view(np.int64)), factors.view(np.uint64).reshape(count, FACTORS)
         )
 
 
@@ -70,10 +85,10 @@ class Levels:
     def size(self) -> int:
         return sum(bag.size for bag in self.bags.values())
 
-    def by_level(self, levels: Integers) -> Iterator[tuple[Bag, Integers]]:
-        """Each bag that is kept, with the places of the texts that the caller is to put in it."""
+    def by_level(self, levels: Integers) -> Iterator[tuple[Bag, NDArray[np.bool_]]]:
+        """Each bag that is kept, with a mask of the texts that the caller is to put in it."""
         for level in np.unique(levels[levels >= self.floor]).tolist():
-            yield self.bags[level], np.flatnonzero(levels == level)
+            yield self.bags[level], levels == level
         self._largest |= Counter({level: bag.size for level, bag in self.bags.items()})
         self.floor = lowest_floor(self._largest, self._bound)
         for level in range(self.floor):

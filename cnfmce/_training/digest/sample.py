@@ -1,19 +1,20 @@
-"""The stretches of running text in a sample, as entries of a bag, so that copies are kept once.
+"""The sample: stretches of running text, each with its document's hash and its place there.
 
-They are short, so that a language or a topic that lies in one document is in the sample too. An
-entry's key holds its document's hash and its place there, its text, and the contexts of its bytes.
+They are short, so that a language or a topic that lies in one document is in the sample too.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cnfmce._base.strings import Bytes, Integers, Strings, offsets_of
-from cnfmce._kernels import hash_strings
-from cnfmce._mce.cutting import Segments
+from cnfmce._kernels import Bag, hash_strings, pack_stretches, padded, unpack_stretches
+from cnfmce._mce.cutting import NO_SEPARATOR, Segments
+from cnfmce._mce.units import words_for
 from cnfmce._training.digest.levels import Entries, levels_of
-from cnfmce._training.text import Digested, Origin, each_once
+from cnfmce._training.text import REGISTERS, USES, Digested, Origin, Role, each_once
 
 STRETCH_BYTES = 1024
 _MOST_CONTINUATION_BYTES = 3  # in a character of UTF-8
@@ -24,19 +25,13 @@ class Stretches(NamedTuple):
     starts: Integers
     stops: Integers
     documents: Integers  # the number of each one's document in its batch
-    headers: Strings
+    headers: Bytes  # a row for each
+    levels: Integers
 
-    @property
-    def levels(self) -> Integers:
-        return levels_of(hash_strings(self.headers.data, self.headers.offsets))
-
-    def entries(self, chosen: Integers, data: Bytes, contexts: Bytes) -> Entries:
-        edges = np.column_stack([self.starts[chosen], self.stops[chosen]]).ravel()
-        wanted = np.arange(0, len(edges), 2)
-        columns = [Strings(flat, edges).take(wanted) for flat in (data, contexts)]
-        fields = Strings.join([self.headers.take(chosen), *columns])
-        keys = fields.take(np.arange(len(fields)).reshape(3, -1).T.ravel())
-        return Entries(Strings(keys.data, keys.offsets[::3].copy()), each_once(len(chosen)))
+    def entries(self, chosen: NDArray[np.bool_], data: Bytes, contexts: Bytes) -> Entries:
+        starts, stops, headers = self.starts[chosen], self.stops[chosen], self.headers[chosen]
+        keys = Strings(*pack_stretches(data, contexts, starts, stops, headers))
+        return Entries(keys, each_once(len(keys)))
 
 
 def stretches_of(
@@ -50,29 +45,44 @@ def stretches_of(
         starts -= (documents.data[starts] & 0xC0 == 0x80) & (numbers > 0)
     stops = np.where(numbers + 1 < counts[part], np.roll(starts, -1), parts.stops[part])
     document = np.searchsorted(groups, part, side="right") - 1
-    headers = np.empty(len(starts), _HEADER)
-    headers["document"], headers["place"] = hashes[document], starts - documents.offsets[document]
-    offsets = np.arange(len(starts) + 1) * _HEADER.itemsize
-    return Stretches(starts, stops, document, Strings(headers.view(np.uint8), offsets))
+    fields = np.empty(len(starts), _HEADER)
+    fields["document"], fields["place"] = hashes[document], starts - documents.offsets[document]
+    headers = fields.view(np.uint8).reshape(-1, _HEADER.itemsize)
+    return Stretches(starts, stops, document, headers, _levels(headers))
 
 
-def as_documents(origin: Origin, sample: Entries, batch_bytes: int) -> list[Digested]:
-    """In batches, each of which has all the sampled stretches of its documents."""
+def as_documents(
+    origin: Origin, role: Role, sample: Entries, step: int, wanted_step: int, batch_bytes: int
+) -> Iterator[Digested]:
+    """One part in `wanted_step`, from a sample of one part in `step`. Documents stay whole."""
     keys = sample.keys
-    starts, sizes = keys.offsets[:-1], (keys.lengths - _HEADER.itemsize) // 2
-    edges = np.column_stack([starts, starts + _HEADER.itemsize, keys.offsets[1:] - sizes]).ravel()
-    fields = Strings(keys.data, np.append(edges, len(keys.data)))
-    headers = fields.take(np.arange(0, len(fields), 3)).data.view(_HEADER)
-    order = np.lexsort((headers["place"], headers["document"]))
-    firsts = np.unique(headers["document"][order], return_index=True)[1]
-    numbers = offsets_of(sizes[order])[firsts] // batch_bytes
-    batches = []
-    for some in np.split(np.arange(len(firsts)), np.flatnonzero(np.diff(numbers)) + 1):
-        groups = np.append(firsts, len(order))[some[0] : some[-1] + 2]
-        chosen = order[groups[0] : groups[-1]]
-        text, contexts = fields.take(3 * chosen + 1), fields.take(3 * chosen + 2).data
-        factors = sample.factors[order[groups[:-1]]]
-        batches.append(
-            Digested(text.data, text.offsets, origin, groups - groups[0], factors, contexts)
-        )
-    return batches
+    headers = keys.data[keys.offsets[:-1, None] + np.arange(_HEADER.itemsize)]
+    fields = headers.view(_HEADER).ravel()
+    order = np.lexsort((fields["place"], fields["document"]))
+    order = order[_levels(headers)[order] >= wanted_step.bit_length() - 1]
+    if not len(order):
+        return
+    edges = np.append(np.unique(fields["document"][order], return_index=True)[1], len(order))
+    numbers = offsets_of(keys.lengths[order])[edges[:-1]] // batch_bytes
+    for some in np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1):
+        groups = edges[some[0] : some[-1] + 2]
+        chosen, factors = order[groups[0] : groups[-1]], sample.factors[order[groups[:-1]]]
+        factors[:, :REGISTERS] *= np.uint64(wanted_step // step)
+        starts, stops = keys.offsets[chosen], keys.offsets[chosen + 1]
+        data, offsets, contexts = unpack_stretches(keys.data, starts, stops)
+        yield Digested(data, offsets, origin, role, groups - groups[0], factors, contexts)
+
+
+def words_in(batches: list[Digested], unicode_version: str) -> Entries:
+    """The bag of a sample's words."""
+    bag, rules = Bag(), words_for(unicode_version)
+    for batch in batches:
+        assert batch.contexts is not None
+        parts = batch.offsets[:-1], batch.offsets[1:], np.full(len(batch), NO_SEPARATOR)
+        times = batch.factors[:, USES].astype(np.int64)
+        bag.add_documents(rules, padded(batch.data), batch.contexts, *parts, batch.groups, times)
+    return Entries.of(bag)[0]
+
+
+def _levels(headers: Bytes) -> Integers:
+    return levels_of(hash_strings(headers.ravel(), np.arange(len(headers) + 1) * _HEADER.itemsize))

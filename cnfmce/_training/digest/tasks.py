@@ -24,6 +24,7 @@ from cnfmce._training.text import Origin, origin_of
 Kind: TypeAlias = Literal["words", "sample"]
 Key: TypeAlias = tuple[Origin, Kind]
 MOST_SOURCES = 2000
+_EVEN_SHARES = 3
 _CODE_POINTS = 0x110000
 _HEADER_BYTES = 4  # before a blob's pickled header: its size
 # Hashes deal the entries to the reducers. None gets this much more than its share of them.
@@ -57,9 +58,12 @@ class FirstPass:
         origin, kind = key
         total = sum(census.bytes for census in censuses.values())
         bound = self.bounds[kind]
-        return max(bound * censuses[origin].bytes // total, bound // len(censuses))
+        return max(
+            bound * censuses[origin].bytes // total,
+            bound * _EVEN_SHARES // max(len(censuses), _EVEN_SHARES),
+        )
 
-    def map(self, batches: Iterator[Batch]) -> Iterator[tuple[int, bytes]]:
+    def map(self, batches: Iterator[Batch]) -> Iterator[tuple[int, Bytes]]:
         task = _Task(self)
         for batch in batches:
             task.add(origin_of(batch), batch.documents)
@@ -67,9 +71,9 @@ class FirstPass:
                 yield from task.blobs()
         yield from task.blobs()
         floors = Counter({key: levels.floor for key, levels in task.levels.items()})
-        yield 0, _blob(None, Summary(dict(task.censuses), floors))
+        yield 0, _blob(Summary(dict(task.censuses), floors))
         sizes = {origin: Census(bytes=census.bytes) for origin, census in task.censuses.items()}
-        yield from ((n, _blob(None, Summary(sizes, floors))) for n in range(1, self.reducers))
+        yield from ((n, _blob(Summary(sizes, floors))) for n in range(1, self.reducers))
 
     def reduce(self, blobs: Iterator[Bytes]) -> Summary:
         """The blobs wait on disk. Only those of the levels that may be kept are read again."""
@@ -77,13 +81,13 @@ class FirstPass:
         with ScratchFile() as file:
             for blob in blobs:
                 start = _HEADER_BYTES + int.from_bytes(blob[:_HEADER_BYTES].tobytes(), "little")
-                if header := pickle.loads(blob[_HEADER_BYTES:start].data):
+                header = pickle.loads(blob[_HEADER_BYTES:start].data)
+                if not isinstance(header, Summary):
                     key, level = header
                     waiting[key].setdefault(level, []).append(file.add(blob[start:]))
                     continue
-                of_task = pickle.loads(blob[start:].data)
-                summary.floors |= of_task.floors
-                for origin, census in of_task.censuses.items():
+                summary.floors |= header.floors
+                for origin, census in header.censuses.items():
                     summary.censuses[origin].add(census)
             for key, extents in waiting.items():
                 share = self.bound_of(key, summary.censuses) / self.reducers
@@ -91,7 +95,7 @@ class FirstPass:
                 for level in sorted(extents, reverse=True):
                     if level < summary.floors[key]:
                         break
-                    bag = bag_of(pickle.loads(file.read(extent).data) for extent in extents[level])
+                    bag = bag_of(Entries.from_bytes(file.read(extent)) for extent in extents[level])
                     sizes = {level: bag.size} | {n: higher.size for n, higher in merged.items()}
                     summary.floors[key] = max(summary.floors[key], lowest_floor(sizes, bound))
                     if level >= summary.floors[key]:
@@ -127,7 +131,7 @@ class _Task:
         if words:
             rules, data = words_for(self._settings.unicode_version), padded(data)
             for bag, chosen in words.by_level(levels):
-                bag.add_documents(rules, data, contexts, *parts, groups, chosen)
+                bag.add_documents(rules, data, contexts, *parts, groups, chosen.astype(np.int64))
 
     def _census(self, documents: Strings, parts: Segments) -> Census:
         counts = self._characters
@@ -139,14 +143,14 @@ class _Task:
         secret_bytes = int((stops - starts).sum())
         return Census(len(documents), len(documents.data), secret_bytes, secrets, characters)
 
-    def blobs(self) -> Iterator[tuple[int, bytes]]:
+    def blobs(self) -> Iterator[tuple[int, Bytes]]:
         """Empty the bags."""
         for key, levels in self.levels.items():
             while levels.bags:
                 level, bag = levels.bags.popitem()
                 for reducer, entries in enumerate(Entries.of(bag, self._settings.reducers)):
                     if len(entries.keys):
-                        yield reducer, _blob((key, level), entries)
+                        yield reducer, _blob((key, level), *entries.to_bytes())
 
 
 def check_source_count(count: int) -> None:
@@ -157,6 +161,7 @@ def check_source_count(count: int) -> None:
         )
 
 
-def _blob(header: tuple[Key, int] | None, body: Entries | Summary) -> bytes:
+def _blob(header: tuple[Key, int] | Summary, *body: Bytes) -> Bytes:
     head = pickle.dumps(header)
-    return len(head).to_bytes(_HEADER_BYTES, "little") + head + pickle.dumps(body, protocol=5)
+    sized = len(head).to_bytes(_HEADER_BYTES, "little") + head
+    return np.concatenate([np.frombuffer(sized, np.uint8), *body])

@@ -11,15 +11,14 @@ from numpy.typing import NDArray
 from cnfmce._base.strings import Bytes, Integers
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._mce.encoder import EncodingRules, Tables
-from cnfmce._mce.units import words_of
 from cnfmce._training.filter.choice import Choice
 from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_scorer
 from cnfmce._training.filter.second_pass import measure_choice
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
-from cnfmce._training.sums import sum_counters
-from cnfmce._training.text import Material, TextReader
+from cnfmce._training.sums import sum_rows
+from cnfmce._training.text import Material, Role, TextReader
 
 log = logging.getLogger(__name__)
 
@@ -57,35 +56,33 @@ def refine_choice(
 
 
 class _MaterialScorer:
-    """Each question takes one pass. With a digest, only tokens that cross words go by the sample."""
+    """Each question takes one pass."""
 
     def __init__(self, material: Material, raw: RawVocabulary) -> None:
         self.title = "refining"
         self._material, self._raw = material, raw
         self._raw_tables = self._share(raw)
-        self._is_crossing = np.diff(words_of(raw.tokens, raw.rules.unicode_version)[1]) > 1
 
     def gains(self, members: Mask) -> Integers:
-        return self._worths(self._raw_tables, members, self._is_crossing)
+        return self._worths(self._raw_tables, members)
 
     def losses(self, members: Mask) -> Integers:
         """Matching only the members is about three times as fast."""
         losses, tables = np.zeros(len(members), np.int64), self._share(self._raw.only(members))
-        losses[members] = self._worths(tables, members[members], self._is_crossing[members])
+        losses[members] = self._worths(tables, members[members])
         return losses
 
     def _share(self, raw: RawVocabulary) -> Callable[[], Tables]:
-        return self._material.text.engine.share_tables([*raw.tables, raw.tokens.offsets])
+        return self._material.corpus.engine.share_tables([*raw.tables, raw.tokens.offsets])
 
-    def _worths(self, tables: Callable[[], Tables], members: Mask, is_crossing: Mask) -> Integers:
-        reader, text, words = self._material
-        packed_members = text.engine.share(np.packbits(members))
-        count = partial(_sum_worths, tables, self._raw.rules, reader, packed_members)
-        totals = sum_counters(text, self.title, count, 2 * len(members), np.uint64)
-        if words:
-            in_words = sum_counters(words, self.title, count, 2 * len(members), np.uint64)
-            totals = np.where(np.tile(is_crossing, 2), totals, in_words)
-        worths, documents = totals.view(np.int64).reshape(2, -1)
+    def _worths(self, tables: Callable[[], Tables], members: Mask) -> Integers:
+        material, corpus, roles = self._material, self._material.corpus, self._material.roles
+        packed_members = corpus.engine.share(np.packbits(members))
+        count = partial(
+            _sum_worths, tables, self._raw.rules, material.reader, roles, packed_members
+        )
+        totals = sum_rows(corpus, self.title, count, len(members))
+        worths, documents = material.for_corpus(totals.reshape(len(roles), 2, -1))
         return np.where(documents > 1, worths, 0)
 
 
@@ -93,13 +90,16 @@ def _sum_worths(
     shared: Callable[[], Tables],
     rules: EncodingRules,
     reader: TextReader,
+    roles: tuple[Role, ...],
     packed_members: Callable[[], Bytes],
     batches: Iterator[Batch],
-) -> NDArray[np.uint64]:
+) -> Iterator[NDArray[np.uint64]]:
     *tables, token_offsets = shared()
     scorer = make_scorer(tables, token_offsets, rules)
     scorer.set_members(np.unpackbits(packed_members(), count=len(token_offsets) - 1).view(bool))
-    for text in reader.texts(batches):
-        weight, by_sentences = text.treatment
-        scorer.add(text.data, *text.parts[:2], text.groups, text.factors, weight, not by_sentences)
-    return np.concatenate(scorer.take_worths())
+    for texts in reader.by_role(batches, roles):
+        for text in texts:
+            weight, by_sentences = text.treatment
+            parts = *text.parts[:2], text.groups
+            scorer.add(text.data, *parts, text.factors, weight, not by_sentences)
+        yield from scorer.take_worths()

@@ -4,9 +4,9 @@ import io
 import json
 import logging
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from cnfmce._mce.encoder import Tables
 
 log = logging.getLogger(__name__)
 
-_SUFFIX = "npz"
+_SUFFIX = "arrays"
 
 
 @dataclass(frozen=True)
@@ -39,24 +39,30 @@ class Checkpoints:
     def save(self, stage: str, arrays: Tables, report: Any) -> None:
         if self.claim is None:
             return
-        note, data = json.dumps(report), io.BytesIO()
-        np.savez(data, *arrays, note=np.frombuffer(note.encode(), np.uint8))
-        content = self._first_line(data.getvalue()) + b"\n" + data.getvalue()
-        self.claim.write(self.claim.work_file(stage, _SUFFIX), content, private=True)
+        tables = [np.ascontiguousarray(array) for array in arrays]
+        head = json.dumps([report, [(table.dtype.str, table.shape) for table in tables]]).encode()
+        content = [head + b"\n", *(table.reshape(-1).view(np.uint8).data for table in tables)]
+        name = self.claim.work_file(stage, _SUFFIX)
+        with self.claim.draft(name, private=True) as draft:
+            for data in [self._first_line(content), *content]:
+                draft.file.write(data)
+            self.claim.put(draft, name)
 
     def load(self, stage: str) -> tuple[Tables, Any] | None:
         """The arrays and the report."""
         if self.claim is None:
             return None
-        line = data = b""
-        with suppress(FileNotFoundError, PermissionError):
-            file = self.claim.folder / self.claim.work_file(stage, _SUFFIX)
-            line, _, data = file.read().partition(b"\n")
-        if line != self._first_line(data):
+        try:
+            stream = io.BytesIO((self.claim.folder / self.claim.work_file(stage, _SUFFIX)).read())
+        except (FileNotFoundError, PermissionError):
             return None
-        saved = np.load(io.BytesIO(data))
-        note = json.loads(saved["note"].tobytes())
-        return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note
+        if stream.readline() != self._first_line([stream.getvalue()[stream.tell() :]]):
+            return None
+        report, forms = json.loads(stream.readline())
+        tables = [np.empty(shape, dtype) for dtype, shape in forms]
+        for table in tables:
+            stream.readinto(table.reshape(-1).view(np.uint8).data)
+        return tables, report
 
     def array(self, stage: str, compute: Callable[[], Integers]) -> Integers:
         """The result of a stage that makes one array, which is computed unless it is kept."""
@@ -77,6 +83,7 @@ class Checkpoints:
             self.claim.release()
             self.claim.folder.remove_if_empty()
 
-    def _first_line(self, data: bytes) -> bytes:
+    def _first_line(self, content: Sequence[bytes | memoryview]) -> bytes:
         """With it, damaged work and another job's work are done again, never used."""
-        return f"cnfmce-checkpoint {self.key} {zlib.crc32(data):08x}".encode()
+        checksum = reduce(lambda before, data: zlib.crc32(data, before), content, 0)
+        return f"cnfmce-checkpoint {self.key} {checksum:08x}\n".encode()

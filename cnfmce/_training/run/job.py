@@ -97,5 +97,6 @@ def train_on_files(
 
 def build_key(plan: Plan, spec: VocabularySpec, *more: object) -> str:
     """Two builds with the same key give the same vocabulary. It starts with cnfmce's version."""
-    recipe = replace(spec.recipe, extend=None)
-    return f"{__version__}:{key_of(plan.identity, recipe, spec.base.fingerprint, spec.parallel_bytes, more)}"
+    recipe = replace(spec.recipe, extend=None, parity=None)  # their content counts, not their place
+    key = key_of(plan.identity, recipe, spec.base.fingerprint, spec.parallel_bytes, more)
+    return f"{__version__}:{key}"

@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 
 _ACCUMULATING = ("ban", "force", "include", "include_characters")
 _FIXED_BY_TRAINING = (
-    "cross_sentences", "split_digits", "split_indents", "whole_words", "refine", "second_pass",
+    "cross_sentences", "split_digits", "split_indents", "split_operators", "whole_words",
+    "refine", "second_pass",
 )  # fmt: skip
 _FEW_CANDIDATES = 4  # for each token to learn; with fewer, compression falls by several percent
 
