@@ -3,7 +3,7 @@
 VENV ?= .venv
 EXTRAS ?= test
 BIN := $(abspath $(VENV))/bin
-SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*.p* cython_ext/*/*)
+SOURCES := pyproject.toml setup.py $(wildcard cython_ext/*.* cython_ext/*/*)
 KERNEL_TESTS := tests/mce tests/training tests/test_tokenizer.py
 PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Builds a copy of the package into a folder, with the kernels compiled as the environment says.

@@ -30,6 +30,11 @@ cdef Py_ssize_t check_parts(
     return longest
 
 
+cdef inline uint64_t gathered(uint64_t flags) noexcept nogil:
+    """The lowest bit of each of eight bytes, as one byte."""
+    return (flags & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56
+
+
 cdef object aligned_empty(Py_ssize_t rows, Py_ssize_t columns):
     """A uint32 table whose rows never straddle a cache line."""
     flat = np.empty(rows * columns + 16, np.uint32)

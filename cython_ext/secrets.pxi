@@ -19,12 +19,11 @@ cdef enum:
     IP_ADDRESS_GROUPS = 4
     IP_GROUP_DIGITS = 3
     LONGEST_NAME = 128
-    BITS_OF_A_LETTER = 5  # which are the same in both cases
-    TRIGRAMS = 1 << 3 * BITS_OF_A_LETTER
+    WINDOW = 64  # the bytes that are sifted at once
+    WINDOW_STEP = WINDOW - SHORTEST_KEY
 
 cdef enum:  # what a byte can be, as bits
     IN_KEY = 1
-    WORTH_A_LOOK = 2
     SMALL = 4
     CAPITAL = 8
     FIGURE = 16
@@ -34,7 +33,6 @@ cdef enum:  # what a byte can be, as bits
     ALPHANUMERIC = ASCII_LETTER | FIGURE
 
 cdef uint8_t BYTE_ROLES[256]
-cdef uint8_t MAY_END_NAME_WORD[TRIGRAMS]  # as WORTH_A_LOOK, by the last three letters
 
 # Each word of these lists ends with a space.
 cdef const char *KEY_PREFIXES = (
@@ -49,7 +47,6 @@ cdef void fill_byte_roles():
     alphanumeric = small + small.upper() + figures
     for role, members in {
         IN_KEY: alphanumeric + b"_-+/",
-        WORTH_A_LOOK: figures + b"@:",
         SMALL: small,
         CAPITAL: small.upper(),
         FIGURE: figures,
@@ -58,18 +55,29 @@ cdef void fill_byte_roles():
     }.items():
         for byte in members:
             BYTE_ROLES[byte] |= role
-    for word in bytes(NAME_WORDS).split():
-        trigram = 0
-        for byte in word:
-            trigram = with_letter(trigram, byte)
-        MAY_END_NAME_WORD[trigram] = WORTH_A_LOOK
-
-
-cdef inline uint32_t with_letter(uint32_t trigram, uint8_t byte) noexcept nogil:
-    return (trigram << BITS_OF_A_LETTER | byte % (1 << BITS_OF_A_LETTER)) % TRIGRAMS
 
 
 fill_byte_roles()
+
+
+cdef extern from "sifting.h":
+    void sift_sixteen(const uint8_t *text, uint8_t *flags) noexcept nogil
+
+
+cdef inline uint64_t sift(const uint8_t *window, uint64_t *key_starts) noexcept nogil:
+    """A bit for each byte that is worth a look. The window starts two bytes before the first."""
+    cdef uint8_t flags[WINDOW]
+    cdef uint64_t eight = 0, runs = 0, looks = 0
+    cdef Py_ssize_t i
+    for i in range(WINDOW // 16):
+        sift_sixteen(&window[2 + 16 * i], &flags[16 * i])
+    for i in range(WINDOW // 8):
+        memcpy(&eight, &flags[8 * i], 8)
+        runs, looks = runs | gathered(eight) << 8 * i, looks | gathered(eight >> 1) << 8 * i
+    for i in range(4):  # which leaves the bits that SHORTEST_KEY in a row start with
+        runs &= runs >> (1 << i)
+    key_starts[0] = runs & ~(runs << 1) & (<uint64_t>1 << WINDOW_STEP) - 1
+    return looks & (<uint64_t>1 << WINDOW_STEP) - 1
 
 
 @cython.final
@@ -98,27 +106,41 @@ cdef class SecretFinder:
         return self.found.take_array().astype(np.int64).reshape(-1, 3)
 
     cdef int scan(self, const uint8_t[::1] text) except -1 nogil:
-        cdef Py_ssize_t at, run = 0
-        cdef int role
-        cdef uint32_t trigram = 0
+        cdef uint8_t window[2 + WINDOW]
+        cdef uint64_t looks, keys = 0
+        cdef Py_ssize_t i, at = self.start
         self.number_end = self.name_end = self.address_end = self.start
-        for at in range(self.start, self.end):
-            role, trigram = BYTE_ROLES[text[at]], with_letter(trigram, text[at])
-            run = (run + 1) & -(role & IN_KEY)  # a branch would be a coin toss
-            if run == SHORTEST_KEY:
-                self.look_at_key(at + 1 - run)
-            if not (role | MAY_END_NAME_WORD[trigram]) & WORTH_A_LOOK:
-                continue
-            if role & FIGURE:
+        while at < self.end:
+            if self.start + 2 <= at <= self.end - WINDOW:
+                looks = sift(&text[at - 2], &keys)
+            else:
+                for i in range(2 + WINDOW):
+                    window[i] = self.byte(at - 2 + i)
+                looks = sift(window, &keys)
+            while keys:
+                if not self.role(at + lowest_bit(keys) - 1, IN_KEY):
+                    self.look_at_key(at + lowest_bit(keys))
+                keys &= keys - 1
+            while looks:
+                self.look_at(at + lowest_bit(looks))
+                looks &= looks - 1
+            at += WINDOW_STEP
+        return 0
+
+    cdef inline int look_at(self, Py_ssize_t at) except -1 nogil:
+        cdef uint8_t byte = self.text[at]
+        if BYTE_ROLES[byte] & FIGURE:
+            if at >= self.number_end:
                 self.look_at_number(at)
-                if text[at] == ord("0") and self.byte(at - 1) == ord("4") and self.byte(at - 2) == ord("%"):
-                    self.look_at_address(at - 2, at + 1)
-            elif text[at] == ord("@"):
-                self.look_at_address(at, at + 1)
-            elif text[at] == ord(":") and self.byte(at + 1) == self.byte(at + 2) == ord("/"):
+            if byte == ord("0") and self.byte(at - 1) == ord("4") and self.byte(at - 2) == ord("%"):
+                self.look_at_address(at - 2, at + 1)
+        elif byte == ord("@"):
+            self.look_at_address(at, at + 1)
+        elif byte == ord(":"):
+            if self.byte(at + 1) == self.byte(at + 2) == ord("/"):
                 self.look_at_url(at + 3)
-            elif role & ASCII_LETTER and at >= self.name_end and self.ends_with(at + 1, NAME_WORDS):
-                self.look_at_name(at)
+        elif at >= self.name_end and self.ends_with(at + 1, NAME_WORDS):
+            self.look_at_name(at)
         return 0
 
     cdef inline uint8_t byte(self, Py_ssize_t at) noexcept nogil:
@@ -252,8 +274,6 @@ cdef class SecretFinder:
         cdef Py_ssize_t group, start = first, at = first, digits = 0, groups = 0, dotted = 0
         cdef bint has_dash = False  # then a longer run may be several numbers in a row
         cdef bint has_ip_address = False
-        if first < self.number_end:
-            return 0
         while self.role(at, FIGURE):
             has_dash |= groups > 0 and self.byte(at - 1) == ord("-")
             groups, group = groups + 1, at

@@ -260,20 +260,21 @@ def sentence_hashes(document):
         def letters(start, sentence=sentence):
             return re.sub(b"[^0-9A-Za-z\x80-\xff]", b"", sentence[start:])
 
-        for byte in letters(0):
-            rolling = (8 * rolling + mixed(byte)) % 2**64
+        def hashed(start):
+            return sum(map(mixed, letters(start))) % 2**22
+
         is_wide, openings = sentence.endswith(tuple(map(str.encode, "。？！"))), {0: 0}
         for found in re.finditer(rb"""(?<=["'(\[>*_`])|(?<![0-9A-Za-z])(?=[A-Z])""", sentence):
             at = found.start()
             is_whole = is_wide or (sentence[-1] in b".?!" and sentence[at:].count(b" ") >= 3)
             if is_whole and len(letters(at)) >= 21:
                 openings[re.search(b"[^0-9A-Za-z\x80-\xff]*\\Z", sentence[:at]).start()] = at
+        is_short = len(letters(0)) < 21
+        for byte in letters(0) if is_short else ():
+            rolling = (8 * rolling + mixed(byte) % 2**22) % 2**64
         for start, stop in pairwise([*openings, len(sentence)]):
-            known_by = rolling
-            if len(letters(0)) >= 21:
-                known_by += sum(map(mixed, letters(start))) % 2**22
-            elif not letters(0):
-                known_by += string_hash(sentence)
+            known_by = rolling = rolling if is_short else hashed(start)
+            known_by += 0 if letters(0) else string_hash(sentence)
             for at in range(start, stop, 1024):
                 known_by = mixed((known_by + 1) % 2**64)
                 hashes += [known_by] * min(stop - at, 1024)

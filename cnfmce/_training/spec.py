@@ -34,7 +34,7 @@ _MOST_PHRASES_FOR_A_DIGEST = 0.1  # as a share. More would be too rare to show i
 # With a digest, there is a candidate for so many bytes of its bag, and a phrase for so many of the
 # text that is counted. So text in many languages gets more of them.
 _BYTES_FOR_A_CANDIDATE, _BYTES_FOR_A_PHRASE = 16, 80
-_CHEAP_CANDIDATES = 1_000_000
+_CHEAP_CANDIDATES = 1_400_000
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,7 @@ cdef inline Py_ssize_t index_words(
         for i in range(8):
             memcpy(&here, &marks[64 * block + 8 * i], 8)
             memcpy(&after, &marks[64 * block + 8 * i + 1], 8)
-            # STARTS_UNIT and TAKES_SPACE, gathered by a product from each byte into one.
-            bits |= ((here >> 6 | after >> 7) & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56 << 8 * i
+            bits |= gathered(here // STARTS_UNIT | after // TAKES_SPACE) << 8 * i
         if 64 * block + 64 > size:
             bits &= (<uint64_t>1 << size % 64) - 1
         while bits:
@@ -73,8 +72,11 @@ cdef class Bag:
     cdef uint64_t times
     cdef Span queue[QUEUE]
 
-    def __cinit__(self):
+    def __cinit__(self, Py_ssize_t entries=0, Py_ssize_t key_bytes=0):
+        """It starts with room for so many, since each step of growth takes new pages."""
         self.table = KeyTable(sizeof(WordTally))
+        if entries:
+            self.table.reserve(entries, key_bytes + entries * (sizeof(WordTally) + record_bytes(RECORD_ALIGNMENT)))
 
     @property
     def size(self):

@@ -32,7 +32,6 @@ cdef enum:  # what a byte can be, as bits
 cdef str STOPS = "。？！।॥؟۔։።။។"  # which end a sentence whatever follows
 cdef uint8_t SENTENCE_ROLES[256]
 cdef uint8_t LETTER_SHIFTS[256]
-cdef uint64_t LETTER_HASHES[256]
 cdef uint64_t BYTE_SUMS[256]
 cdef uint8_t WIDE_ROLES[0x10000]  # of the characters beyond ASCII, by code point
 
@@ -48,8 +47,8 @@ cdef void fill_sentence_tables():
                 WIDE_ROLES[ord(character)] |= role
     for byte in range(256):
         if byte >= ASCII_CHARACTERS or chr(byte).isalnum():
-            LETTER_SHIFTS[byte], LETTER_HASHES[byte] = SHIFT_FOR_A_LETTER, finish_hash(byte)
-            BYTE_SUMS[byte] = LETTER_HASHES[byte] << 2 * COUNT_BITS | 1
+            LETTER_SHIFTS[byte] = SHIFT_FOR_A_LETTER
+            BYTE_SUMS[byte] = finish_hash(byte) << 2 * COUNT_BITS | 1
         if byte <= ord(" "):
             SENTENCE_ROLES[byte] |= MAY_CLOSE
         if ord("A") <= byte <= ord("Z"):
@@ -65,7 +64,8 @@ cdef struct Opening:  # a place where a sentence may start
 
 cdef struct Sentence:
     Py_ssize_t start, stop, opening_count
-    uint64_t sum, rolling
+    uint64_t sum
+    uint64_t rolling  # what a short sentence after it is known by
     int ending
     Opening openings[MOST_OPENINGS]
 
@@ -98,15 +98,15 @@ cdef inline bint may_close(const uint8_t[::1] text, Py_ssize_t at, Py_ssize_t en
 
 
 cdef void read_sentence(const uint8_t[::1] text, Py_ssize_t end, Sentence *sentence) noexcept nogil:
-    cdef Py_ssize_t at = sentence.stop, count = 0
-    cdef uint64_t sum = 0, rolling = sentence.rolling
+    cdef Py_ssize_t at = sentence.stop
+    cdef size_t count = 0
+    cdef uint64_t sum = 0
     cdef int role
     cdef uint8_t byte
     sentence.start, sentence.ending = at, NO_PUNCTUATION
     while at < end:
         byte = text[at]
-        at, role = at + 1, SENTENCE_ROLES[byte]
-        sum, rolling = sum + BYTE_SUMS[byte], (rolling << LETTER_SHIFTS[byte]) + LETTER_HASHES[byte]
+        at, role, sum = at + 1, SENTENCE_ROLES[byte], sum + BYTE_SUMS[byte]
         if not role & (MAY_END | OPENING_MARK | CAPITAL_LETTER):
             continue
         if byte >= ASCII_CHARACTERS:
@@ -118,10 +118,10 @@ cdef void read_sentence(const uint8_t[::1] text, Py_ssize_t end, Sentence *sente
         if role & OPENING_MARK:
             sentence.openings[count % MOST_OPENINGS] = Opening(at, sum)
             count += 1
-        elif role & CAPITAL_LETTER and not (at - 1 > sentence.start and BYTE_ROLES[text[at - 2]] & ALPHANUMERIC):
+        elif role & CAPITAL_LETTER and at - 1 > sentence.start and not BYTE_ROLES[text[at - 2]] & ALPHANUMERIC:
             sentence.openings[count % MOST_OPENINGS] = Opening(at - 1, sum - BYTE_SUMS[byte])
             count += 1
-    sentence.stop, sentence.opening_count, sentence.sum, sentence.rolling = at, count, sum, rolling
+    sentence.stop, sentence.opening_count, sentence.sum = at, count, sum
 
 
 cdef inline void put_context(
@@ -135,16 +135,19 @@ cdef inline void put_context(
 
 
 cdef void put_sentence(
-    const uint8_t[::1] text, const Sentence *sentence, int of_document, uint8_t[::1] contexts
+    const uint8_t[::1] text, Sentence *sentence, int of_document, uint8_t[::1] contexts
 ) noexcept nogil:
-    cdef Py_ssize_t number = sentence.opening_count, stop = sentence.stop
+    cdef Py_ssize_t at, number = sentence.opening_count, stop = sentence.stop
     cdef Py_ssize_t oldest = max(number - MOST_OPENINGS, 0)
-    cdef uint64_t sum, hash = sentence.rolling
+    cdef uint64_t sum, hash = sentence.sum >> 2 * COUNT_BITS
     cdef Opening opening
     if count_in(sentence.sum, 0) < FEWEST_LETTERS:
-        hash += 0 if count_in(sentence.sum, 0) else hash_span(text, sentence.start, stop)
-        put_context(contexts, sentence.start, stop, hash, of_document)
+        for at in range(sentence.start, stop):
+            sentence.rolling = (sentence.rolling << LETTER_SHIFTS[text[at]]) + (BYTE_SUMS[text[at]] >> 2 * COUNT_BITS)
+        hash = 0 if count_in(sentence.sum, 0) else hash_span(text, sentence.start, stop)
+        put_context(contexts, sentence.start, stop, sentence.rolling + hash, of_document)
         return
+    sentence.rolling = hash
     while sentence.ending != NO_PUNCTUATION and number > oldest:
         number -= 1
         opening = sentence.openings[number % MOST_OPENINGS]
@@ -155,9 +158,11 @@ cdef void put_sentence(
             # A token of the first word may hold the space and the marks before it.
             while opening.at > sentence.start and not LETTER_SHIFTS[text[opening.at - 1]]:
                 opening.at -= 1
-            put_context(contexts, opening.at, stop, hash + (sum >> 2 * COUNT_BITS), of_document)
+            put_context(contexts, opening.at, stop, sum >> 2 * COUNT_BITS, of_document)
+            if stop == sentence.stop:
+                sentence.rolling = sum >> 2 * COUNT_BITS
             stop = opening.at
-    put_context(contexts, sentence.start, stop, hash + (sentence.sum >> 2 * COUNT_BITS), of_document)
+    put_context(contexts, sentence.start, stop, hash, of_document)
 
 
 def find_contexts(

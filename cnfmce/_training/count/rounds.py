@@ -14,8 +14,9 @@ import numpy as np
 from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Strings
 from cnfmce._engines.protocol import Corpus
-from cnfmce._kernels import known_parts
-from cnfmce._training.candidate_rules import forbidden_patterns
+from cnfmce._kernels import find_fragments, known_parts
+from cnfmce._mce.units import is_phrase
+from cnfmce._training.candidate_rules import forbidden_patterns, is_banned
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.tasks import Bucket, CountSettings, merge_counts
 from cnfmce._training.run.checkpoints import Checkpoints
@@ -68,9 +69,17 @@ def count_candidates(
     for role, size in sizes.items():
         its = replace(settings, size=size, role=role, text_bytes=material.sizes.get(role, 0))
         top, its_reports = count_rounds(material.corpus, its, ends, checkpoints)
-        tops.append(top)
+        tops.append(_without_fragments(top, spec) if role is Role.WORDS else top)
         reports += its_reports
     return Candidates.join(tops).ranked(), reports
+
+
+def _without_fragments(top: Candidates, spec: VocabularySpec) -> Candidates:
+    """Most candidates in rare words occur nowhere else, so a longer one would do more for an id."""
+    keys, base = top.keys, spec.base
+    is_limited = is_phrase(keys, base.unicode_version, base.max_digits)
+    may_stand_in = ~(is_limited | is_banned(keys, spec.recipe.ban))
+    return top.take(~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8)))
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:

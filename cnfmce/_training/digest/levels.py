@@ -51,10 +51,11 @@ class Entries(NamedTuple):
 
 
 def bag_of(parts: Iterable[Entries]) -> Bag:
-    bag = Bag()
+    bag = None
     for keys, factors in parts:
+        bag = bag or Bag(2 * len(keys), 2 * len(keys.data))
         bag.add_entries(keys.data, keys.offsets, factors)
-    return bag
+    return bag or Bag()
 
 
 def levels_of(hashes: NDArray[np.uint64]) -> Integers:

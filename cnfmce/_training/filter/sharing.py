@@ -26,12 +26,15 @@ def is_too_small_to_guard(usage: Usage) -> bool:
 
 
 def shared_weights(usage: Usage) -> Integers:
-    """The damped uses. Those of one document do not count, and those of copies count once."""
+    """The damped uses, with those of copies counted once.
+
+    A token that is not shared keeps its weight, which it leaves to the pieces that spell it. Much
+    of a small language lies in such tokens.
+    """
     if is_too_small_to_guard(usage):
         return usage.damped_uses
     is_copied = np.minimum.reduce([_BITS_SET[one] for one in _registers(usage.contexts)]) == 1
-    weights = usage.damped_uses // np.where(is_copied, np.maximum(usage.documents, 1), 1)
-    return np.where(usage.documents > 1, weights, 0)
+    return usage.damped_uses // np.where(is_copied, np.maximum(usage.documents, 1), 1)
 
 
 def find_shared(raw: RawVocabulary, usage: Usage, pruner: Pruner) -> NDArray[np.bool_]:
