@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import reference
+from cnfmce._training.count.stretches import sample_stretches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import digit_rules, texts
@@ -17,7 +18,6 @@ from cnfmce._corpus.datatypes import Batch
 from cnfmce._kernels import Sketch, hash_strings, known_parts
 from cnfmce._training.count import rounds as counting
 from cnfmce._training.count.candidates import Candidates
-from cnfmce._training.count.stretches import sample_stretches
 from cnfmce._training.count.tasks import Bucket, CountSettings
 from cnfmce._training.markers import Markers
 from cnfmce._training.run.checkpoints import Checkpoints

@@ -79,7 +79,9 @@ def _without_fragments(top: Candidates, spec: VocabularySpec) -> Candidates:
     keys, base = top.keys, spec.base
     is_limited = is_phrase(keys, base.unicode_version, base.max_digits)
     may_stand_in = ~(is_limited | is_banned(keys, spec.recipe.ban))
-    return top.take(~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8)))
+    return top.take(
+        ~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8))
+    )
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:

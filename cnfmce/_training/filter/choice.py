@@ -54,7 +54,7 @@ def filter_tokens(
     started = time.monotonic()
     is_by_usage, is_small = spec.recipe.filter == "usage", is_too_small_to_guard(usage)
     own_weights = usage.uses if is_by_usage else shared_weights(usage)
-    pruner = Pruner(raw, own_weights)
+    pruner = Pruner(raw, own_weights, None if is_by_usage else usage.documents)
     is_shared = find_shared(raw, usage, pruner)
     if not is_small:
         is_eligible = is_eligible & is_shared

@@ -19,13 +19,23 @@ _FINE_WITHIN_PERCENT = 130  # of the final size
 
 
 class Pruner:
-    """At first every candidate is alive."""
+    """At first every candidate is alive.
 
-    def __init__(self, raw: RawVocabulary, own_weights: Integers) -> None:
+    Given the documents that used each token, it also credits a token that stays with one
+    document's weight for each other token that it would spell. New text has words that the corpus
+    lacks, and needs the pieces that many words are made of. A small language needs them most.
+    """
+
+    def __init__(
+        self, raw: RawVocabulary, own_weights: Integers, documents: Integers | None = None
+    ) -> None:
         encoder = MinCostEncoder(raw.tables, raw.rules)
         self._speller = Speller(encoder.kernel, raw.tokens.data, raw.tokens.offsets)
         self._raw, self._own_weights = raw, own_weights
         self._is_alive = np.arange(len(raw.tokens)) >= raw.first_candidate
+        self._credits = np.zeros_like(own_weights)
+        if documents is not None:
+            self._credits = own_weights // np.maximum(documents, 1) * self._is_alive
         self._is_dropped = np.zeros(len(raw.tokens), bool)
 
     @property
@@ -67,13 +77,17 @@ class Pruner:
         return scores
 
     def weights(self) -> Integers:
-        return self.redistributed(self._own_weights)
+        given = np.where(self._is_dropped, self._own_weights, self._credits)
+        return self._own_weights + self._received(given)
 
     def redistributed(self, amounts: Integers) -> Integers:
         """A figure by raw id, with what the dropped tokens hand on."""
-        donors = np.flatnonzero(self._is_dropped & (amounts > 0))
+        return amounts + self._received(amounts * self._is_dropped)
+
+    def _received(self, given: Integers) -> Integers:
+        donors = np.flatnonzero(given)
         self._spell(donors)
-        return amounts + self._speller.redistribute(donors, amounts[donors])
+        return self._speller.redistribute(donors, given[donors])
 
     def _spell(self, tokens: Integers) -> Integers:
         chunks = np.array_split(tokens, len(tokens) // _TOKENS_FOR_A_THREAD + 1)

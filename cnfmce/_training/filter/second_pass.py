@@ -32,13 +32,13 @@ def choose_by_real_use(
     """
     uses, _, documents = measure_choice(material, spec, raw, choice, checkpoints, "second-pass")
     # Not damped again: that would count against a language that comes in few, long documents.
-    pruner = Pruner(raw, np.where(documents > 1, uses, 0))
+    pruner = Pruner(raw, uses, documents)
     kept = choice.kept
     if spec.recipe.filter == "usage":
         kept = most_used(spec, raw, kept, uses, choice.is_shared)
     pruner.drop(np.setdiff1d(pruner.alive, kept, assume_unique=True))
     if spec.recipe.filter == "savings":
-        shrink_to_fit(spec, raw, pruner, choice.is_shared)
+        shrink_to_fit(spec, raw, pruner, choice.is_shared & (uses > 0))
     uses, documents = pruner.redistributed(uses), pruner.redistributed(documents)
     return choice._replace(kept=pruner.alive, uses=uses, documents=documents)
 

@@ -73,7 +73,7 @@ def _refiltered(
             "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
         )
     before, recipe = _recipes(manifest["settings"], changes)
-    if (before.refine or before.second_pass) and recipe == before:
+    if recipe == before:
         vocabulary = old
     else:
         if before.refine:
