@@ -89,6 +89,12 @@ def cli(capfdbinary):
 
 
 @pytest.fixture
+def no_digest(monkeypatch):
+    """The stages read the corpus itself, as the reference does, even where phrases are few."""
+    monkeypatch.setattr("cnfmce._training.spec._MOST_PHRASES_FOR_A_DIGEST", -1)
+
+
+@pytest.fixture
 def no_spark(monkeypatch):
     def refuse(*_):
         raise AssertionError("Spark was started")

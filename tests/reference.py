@@ -62,12 +62,10 @@ def ids_of(tokens):
     return {token: index for index, token in reversed(list(enumerate(tokens)))}
 
 
-def candidates(document, longest=64, max_digits=3, cross_lines=True, sample_step=1):
-    """Every legal occurrence of a piece or a phrase. With a step, only the phrases of a sample."""
+def candidates(document, longest=64, max_digits=3, cross_lines=True, only_crossing=False):
+    """Every legal occurrence of a piece or a phrase. Or only those that cross words."""
     cut = units(document, max_digits)
-    stretches = [offset // 512 for offset in accumulate(map(len, cut), initial=0)]
-    sampled = document_hash(document) % sample_step
-    for unit in cut:
+    for unit in [] if only_crossing else cut:
         for start, stop in combinations([0, *accumulate(map(len, characters(unit)))], 2):
             if 2 <= stop - start <= longest:
                 yield unit[start:stop]
@@ -83,28 +81,23 @@ def candidates(document, longest=64, max_digits=3, cross_lines=True, sample_step
                 break
             if not cross_lines and classes[last - 1][0] == "N":
                 break
-            is_outside = stretches[last] % sample_step != sampled
-            if is_outside and follows_a_word_end(cut[last - 1], cut[last]):
-                break
-            yield phrase
+            if not only_crossing or len(bag_words(phrase)) > 1:
+                yield phrase
 
 
-def stretches(document, first, step):
-    """The stretches of a document that are in the sample of a large source."""
-
-    def character_start(at):
-        starts = (start for start in range(at, at - 3, -1) if document[start] & 0xC0 != 0x80)
-        return next(starts, at - 3) if at else 0
-
-    edges = [*map(character_start, range(0, len(document), 2048)), len(document)]
-    every = [document[start:stop] for start, stop in pairwise(edges)]
-    return every[first::step]
+def bag_words(data):
+    """The words of a digest."""
+    classes = "".join(map(class_of, data.decode(errors="surrogateescape")))
+    rule = r"(?:_?S[SM]*(?:[LU][LMU]*|N*)|(?:_?[LM]|U)[LMU]*)|_?D+|N+|(?:B|_(?![LMDS]))+"
+    parts = characters(data)
+    return [b"".join(parts[found.start() : found.end()]) for found in re.finditer(rule, classes)]
 
 
-def follows_a_word_end(before, unit):
-    return bool(
-        re.match("_", shape(unit))
-        or not (re.match("[LMUT]", shape(unit)) or re.match("_?S", shape(before)))
+def joins_an_operator(token):
+    text = token.decode(errors="replace")
+    has_letter = any(character.isalpha() for character in text)
+    return bool(re.search(r"[^\W\d_].* [-/]| [-/] .", text, re.DOTALL)) or (
+        has_letter and bool(set(text) & set("=+*<>%^|&!"))
     )
 
 
@@ -214,6 +207,7 @@ def top(
     split_digits=False,
     max_words=inf,
     split_indents=False,
+    split_operators=False,
     **rules,
 ):
     """The most frequent candidates with their weighted counts, by brute force.
@@ -231,6 +225,7 @@ def top(
     legal = [c for c in legal if cross_sentences or not crosses_a_sentence(c)]
     legal = [c for c in legal if not (split_digits and joins_a_digit(c))]
     legal = [c for c in legal if not (split_indents and joins_an_indent(c))]
+    legal = [c for c in legal if not (split_operators and joins_an_operator(c))]
     return [(c, weighted[c]) for c in sorted(legal, key=lambda c: (-weighted[c], len(c), c))[:size]]
 
 
@@ -296,7 +291,7 @@ def contexts(document, tokens):
 
 
 def sharing(documents, raw):
-    """The weights that count, the raw ids that different texts share, and if others may stay."""
+    """The weights, their documents, the raw ids that texts share, and if others may stay."""
     ids, own, seen_in, used = ids_of(raw), Counter(), Counter(), defaultdict(set)
     is_few = len(documents) < 100
     for document in documents:
@@ -319,19 +314,19 @@ def sharing(documents, raw):
     is_small = len({bits[1] for of in used.values() for bits in of}) < 8
     for token in () if is_small else registers:
         copies = seen_in[token] if min(map(len, registers[token])) == 1 else 1
-        own[token] = own[token] // copies if seen_in[token] > 1 else 0
-    return +own, shared, is_small
+        own[token] = own[token] // copies
+    return +own, seen_in, shared, is_small
 
 
 def savings(documents, raw, size, min_documents=1, most_phrases=None):
     """The learned tokens that the savings filter keeps of a raw vocabulary, in id order."""
-    own, shared, is_small = sharing(documents, raw)
+    own, seen_in, shared, is_small = sharing(documents, raw)
     alive = range(256, len(raw)) if is_small else shared
     alive = {token for token in alive if occurrences(documents, raw[token]) >= min_documents}
-    return prune(raw, own, alive, shared, size, most_phrases)
+    return prune(raw, own, seen_in, alive, shared, size, most_phrases)
 
 
-def prune(raw, own, alive, shared, size, most_phrases):
+def prune(raw, own, seen_in, alive, shared, size, most_phrases):
     """Of the raw ids that are alive, the tokens that save the most by their own weights."""
     learned = set(range(256, len(raw)))
 
@@ -341,9 +336,9 @@ def prune(raw, own, alive, shared, size, most_phrases):
 
     def weights():
         weight = Counter(own)
-        for token in (learned - alive) & set(own):
+        for token in learned & set(own):
             for heir in spelling(token):
-                weight[heir] += own[token]
+                weight[heir] += own[token] // seen_in[token] if token in alive else own[token]
         return weight
 
     def shrink(among, target):
@@ -371,10 +366,11 @@ def prune(raw, own, alive, shared, size, most_phrases):
 def second_pass(documents, raw, learned, size, most_phrases):
     """Of the learned tokens, whose ids start at 257, those that really save the most, in order."""
     tokens, raw_ids = [*BYTES, b"", *learned], ids_of(raw)
-    ids = [id for document in documents for id in encode(document, ids_of(tokens))]
-    uses = Counter(raw_ids[tokens[id]] for id in ids)
-    alive, shared = {raw_ids[token] for token in learned}, sharing(documents, raw)[1]
-    kept = prune(raw, uses, alive, shared, size, most_phrases)
+    encoded = [[raw_ids[tokens[id]] for id in encode(text, ids_of(tokens))] for text in documents]
+    uses = Counter(token for ids in encoded for token in ids)
+    seen_in = uses if len(documents) < 100 else Counter(t for ids in encoded for t in set(ids))
+    alive, shared = {raw_ids[token] for token in learned}, sharing(documents, raw)[2] & set(uses)
+    kept = prune(raw, uses, seen_in, alive, shared, size, most_phrases)
     return [token for token in learned if token in kept]
 
 

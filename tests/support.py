@@ -26,6 +26,7 @@ from cnfmce._training.train import train_vocabulary
 
 ROOT = Path(__file__).parent.parent
 CNFMCE = [sys.executable, "-m", "cnfmce"]
+SAMPLED = {"digest_bytes": 200_000}  # so little that 200 documents of `prose` are sampled
 
 
 class Printed(NamedTuple):
@@ -94,15 +95,13 @@ def die_once(marker):
 
 
 @contextmanager
-def corpus_of(documents, weights=None, tasks=1, text_bytes=None):
+def corpus_of(documents, weights=None, tasks=1):
     """A corpus on the thread engine with a batch for each document."""
     pairs = zip(map(to_bytes, documents), weights or [1] * len(documents), strict=True)
     batches = [Batch(Strings.of([text]), weight) for text, weight in pairs]
     stats = ReadStatistics(parts=len(documents), bytes=sum(map(len, documents)))
     with thread_engine(Resources(partitions=tasks)) as engine:
-        corpus = engine.read_batches(batches, Source(), stats)
-        corpus.text_bytes = corpus.text_bytes if text_bytes is None else text_bytes
-        yield corpus
+        yield engine.read_batches(batches, Source(), stats)
 
 
 def train_in_process(documents, weights=None, preset="paper", **settings):

@@ -37,7 +37,7 @@ def test_a_dataset_is_read_as_its_files_would_be(tok):
     rows = [{"messages": [{"role": "user", "content": text}]} for text in ["left out", *DOCUMENTS]]
     table = datasets.Dataset.from_list(rows).select(range(1, len(rows)))
     for form in (table, table.to_iterable_dataset(), table.with_format("numpy")):
-        assert cnfmce.train(form, 1000).fingerprint == tok.fingerprint
+        assert cnfmce.train(form, 1000, preset="paper").fingerprint == tok.fingerprint
     with pytest.raises(InputError, match=r"dataset\['train'\]"):
         cnfmce.train(datasets.DatasetDict(train=table), 1000)
     with pytest.raises(InputError, match="transform"):
@@ -48,7 +48,7 @@ def test_a_stream_with_nulls_is_read_as_its_file_would_be(tok):
     texts = [None] * 20 + DOCUMENTS
     rows = [{"url": None if at % 7 else "a", "text": text} for at, text in enumerate(texts)]
     stream = datasets.IterableDataset.from_generator(lambda: iter(rows))
-    assert cnfmce.train(stream, 1000).fingerprint == tok.fingerprint
+    assert cnfmce.train(stream, 1000, preset="paper").fingerprint == tok.fingerprint
     for form in (stream, datasets.Dataset.from_list(rows)):
         moved = form.map(lambda row: {"text": "a", "body": row["text"]})
         with pytest.raises(InputError, match="not read: 'body'"):

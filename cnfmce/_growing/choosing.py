@@ -100,7 +100,7 @@ def _prompts_with(replies: Replies, runs: Sequence[Run], fences: Mask) -> Intege
     tokens = Strings.join([tokens_for(0, []), spelled_lists(runs)])
     counter = OccurrenceCounter(Automaton(*build_tables(tokens, np.arange(len(tokens)))))
     parts, groups = replies.parts_between(fences)
-    counter.add(parts.data, parts.offsets, groups)
+    counter.add(parts.data, parts.offsets[:-1], parts.offsets[1:], groups)
     return counter.totals()[BYTE_TOKENS:]
 
 

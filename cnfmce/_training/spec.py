@@ -115,13 +115,13 @@ class VocabularySpec:
 
 def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySpec:
     """Check the recipe as a whole. `extend` takes the place of the one in the recipe."""
-    if recipe.vocab_size is None:
+    if (size := recipe.vocab_size) is None:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
     if recipe.split_digits and recipe.max_digits == 3:
         raise InputError("--split-digits contradicts --max-digits 3: leave out one of them")
-    if recipe.reserved + 256 > recipe.vocab_size:  # before they are made, which takes a while
+    if recipe.reserved + 256 > size:  # before they are made, which takes a while
         raise InputError(
-            f"vocab_size {recipe.vocab_size:,} is too small for the 256 bytes and "
+            f"vocab_size {size:,} is too small for the 256 bytes and "
             f"{recipe.reserved:,} reserved tokens"
         )
     extend = extend or (as_path(recipe.extend) if recipe.extend else None)
@@ -130,12 +130,12 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
     if file and old and not recipe.preset and "cost" in recipe.from_preset:
         recipe = recipe if is_import(file, old) else replace(recipe, cost=None)  # it keeps its own
     base = fresh_base(recipe) if old is None else extended_base(recipe, old)
-    if old is not None and recipe.vocab_size <= len(base):
+    if old is not None and size <= len(base):
         raise InputError(
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
-            f"and --vocab-size {recipe.vocab_size:,} is the total"
+            f"and --vocab-size {size:,} is the total"
         )
-    spec = spec_on_base(recipe, base, recipe.vocab_size)
+    spec = spec_on_base(recipe, base, size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
     if old is None and recipe.special_tokens and base.end_of_text(None) is None:

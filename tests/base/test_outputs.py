@@ -218,14 +218,14 @@ def test_an_edited_manifest_is_damaged(cli, command_into, tmp_path, is_old, firs
 
 
 @pytest.mark.parametrize("at", [0, 25, 105, 130, 170, 200, -30])
-def test_a_flipped_bit_in_a_checkpoint_costs_its_round(tmp_path, monkeypatch, caplog, at):
+def test_a_flipped_bit_in_a_checkpoint_costs_its_stage(tmp_path, monkeypatch, caplog, at):
     caplog.set_level("INFO", "cnfmce")
     arguments = write_jsonl(tmp_path / "a.jsonl", prose(20)), 300, False
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "measure_usage", lambda *_: 1 / 0)
+        patch.setattr(pipeline, "count_candidates", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             cnfmce.train(*arguments, output=tmp_path / "v")
-    (file,) = tmp_path.glob(".v.rounds/.counts.*")
+    (file,) = tmp_path.glob(".v.rounds/.digest.*")
     assert file.stat().st_mode & 0o777 == 0o600  # it holds pieces of the documents
     data = bytearray(file.read_bytes())
     data[at] ^= 4

@@ -33,9 +33,14 @@ def test_a_source_has_its_own_reading_unless_a_flag_overrides_it(tmp_path):
 
 def test_values_as_programs_hold_them():
     settings = make_settings(
-        vocab_size=np.int64(300), extend=Path("/a"), ban="x", buckets=[9, 4], max_bad_records="3"
+        preset="paper",
+        vocab_size=np.int64(300),
+        extend=Path("/a"),
+        ban="x",
+        buckets=[9, 4],
+        max_bad_records="3",
     )
-    assert settings.recipe == Recipe(vocab_size=300, extend="/a", ban=("x",))
+    assert settings.recipe == Recipe(vocab_size=300, preset=("paper",), extend="/a", ban=("x",))
     assert settings.resources.buckets == (4, 9)
     assert type(settings.reading.max_bad_records) is int
 
@@ -90,6 +95,6 @@ def test_a_keyword_that_does_not_apply_to_a_function_is_an_error(tok, corpus, tm
 
 
 def test_too_many_reserved_tokens_are_refused_before_they_are_made(monkeypatch):
-    monkeypatch.setattr("cnfmce._training.spec._reserved", None)
+    monkeypatch.setattr("cnfmce._training.base_vocabulary._reserved", None)
     with pytest.raises(InputError, match="4,000,000 reserved"):
         cnfmce.train_from_iterator(["a"], reserved=4_000_000)

@@ -14,8 +14,9 @@ import cnfmce
 from cnfmce import Tokenizer
 
 
-def test_train_writes_a_folder_and_a_plain_log(cli, corpus, tok, tmp_path):
+def test_train_writes_a_folder_and_a_plain_log(cli, corpus, tmp_path):
     done = cli("train", corpus, "--output", tmp_path / "v", "--vocab-size", 1000, "--no-spark")
+    tok = cnfmce.train(corpus, 1000, spark=False, preset="model")
     assert tok.fingerprint in done.out
     assert Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
     assert [path.name for path in tmp_path.iterdir()] == ["v"]

@@ -31,20 +31,26 @@ def reads(monkeypatch):
 def test_each_file_is_read_once_and_nothing_is_left(corpus, tok, reads, tmp_path, monkeypatch):
     monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
     open_files = len(os.listdir("/dev/fd"))
-    assert cnfmce.train(corpus, 1000, False, partitions=2).fingerprint == tok.fingerprint
+    assert (
+        cnfmce.train(corpus, 1000, False, preset="paper", partitions=2).fingerprint
+        == tok.fingerprint
+    )
     assert sorted(reads) == ["0.jsonl", "1.jsonl", "2.jsonl"]
     assert not list(tmp_path.iterdir())
     assert len(os.listdir("/dev/fd")) == open_files
 
 
 def test_without_the_cache_each_pass_reads_again(corpus, tok, reads):
-    assert cnfmce.train(corpus, 1000, False, disk_cache=False).fingerprint == tok.fingerprint
+    assert (
+        cnfmce.train(corpus, 1000, False, preset="paper", disk_cache=False).fingerprint
+        == tok.fingerprint
+    )
     assert reads.count("0.jsonl") > 2
 
 
 def test_a_disk_that_is_too_small_is_not_used(corpus, tok, reads, monkeypatch, caplog):
     monkeypatch.setattr(tasks, "_SCRATCH_PER_TEXT_BYTE", 1e15)
-    assert cnfmce.train(corpus, 1000, False).fingerprint == tok.fingerprint
+    assert cnfmce.train(corpus, 1000, False, preset="paper").fingerprint == tok.fingerprint
     assert reads.count("0.jsonl") > 2
     assert "each pass will read it again" in caplog.text
 
@@ -60,10 +66,10 @@ def test_a_disk_that_fills_gives_up_the_cache_first(corpus, tok, monkeypatch, ca
 
     monkeypatch.setattr(scratch.os, "pwrite", pwrite)
     if failures == 1:
-        assert cnfmce.train(corpus, 1000, False).fingerprint == tok.fingerprint
+        assert cnfmce.train(corpus, 1000, False, preset="paper").fingerprint == tok.fingerprint
     else:
         with pytest.raises(cnfmce.CnfmceError, match="disk is full"):
-            cnfmce.train(corpus, 1000, False)
+            cnfmce.train(corpus, 1000, False, preset="paper")
     assert "each pass will read the corpus again" in caplog.text
 
 
@@ -73,7 +79,15 @@ def test_small_files_of_different_weights_stay_apart_in_the_cache(tmp_path):
         for name, w in [("bdf", 1), ("xyz", 9)]
     ]
     cached, plain = (
-        cnfmce.train(None, 400, False, sources=sources, disk_cache=cache, input_format="jsonl")
+        cnfmce.train(
+            None,
+            400,
+            False,
+            preset="paper",
+            sources=sources,
+            disk_cache=cache,
+            input_format="jsonl",
+        )
         for cache in (True, False)
     )
     assert cached.fingerprint == plain.fingerprint

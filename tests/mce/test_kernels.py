@@ -200,7 +200,7 @@ def test_an_occurrence_is_found_across_blocks_but_not_across_documents():
     tables = build_tables(Strings.of([*BYTES, b"abc"]), np.arange(257))
     documents = Strings.of([b"." * (BLOCK_BYTES - 2) + b"abc", b"ab", b"c"])
     counter = _kernels.OccurrenceCounter(_kernels.Automaton(*tables))
-    counter.add(documents.data, documents.offsets, np.arange(4))
+    counter.add(documents.data, documents.offsets[:-1], documents.offsets[1:], np.arange(4))
     assert counter.totals()[[ord("c"), 256]].tolist() == [2, 1]
 
 
@@ -245,7 +245,10 @@ def automaton(tokens, order):
 
 
 def add_usage(ids, offsets, columns=4):
-    _kernels.add_usage(np.array(ids, np.uint32), offsets, 1, np.zeros((9, columns), np.uint64))
+    factors = np.ones((len(offsets) - 1, 4), np.uint64)
+    _kernels.add_usage(
+        np.array(ids, np.uint32), offsets, factors, 1, True, np.zeros((9, columns), np.uint64)
+    )
 
 
 REFUSALS = [

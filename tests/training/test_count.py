@@ -6,21 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import reference
-from cnfmce._training.count.stretches import sample_stretches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import digit_rules, texts
-from support import corpus_of, prose, train_in_process
+from support import corpus_of, prose
 
-import cnfmce
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.datatypes import Batch
-from cnfmce._kernels import Sketch, hash_strings, known_parts
+from cnfmce._kernels import Sketch, known_parts
 from cnfmce._training.count import rounds as counting
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.tasks import Bucket, CountSettings
 from cnfmce._training.markers import Markers
 from cnfmce._training.run.checkpoints import Checkpoints
+from cnfmce._training.text import Role, TextReader
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
 
 
@@ -32,13 +31,15 @@ def rules(size, max_digits=3, cross_lines=True, special=(), budget=1 << 24):
         cross_lines,
         (),
         budget,
-        markers=Markers(atomic=dict.fromkeys(special, 0)),
+        reader=TextReader(Markers(atomic=dict.fromkeys(special, 0))),
     )
 
 
-def count(documents, rules, ends=(8, 16, 32, 64), **corpus_options):
+def count(documents, rules, ends=(8, 16, 32, 64), text_bytes=None, **corpus_options):
     with corpus_of(documents, **corpus_options) as corpus:
+        rules = replace(rules, text_bytes=corpus.text_bytes if text_bytes is None else text_bytes)
         top, reports = counting.count_rounds(corpus, rules, ends, Checkpoints())
+    top = top.ranked()
     return list(zip(top.keys, top.counts.tolist(), strict=True)), reports
 
 
@@ -106,57 +107,10 @@ def test_long_runs_are_counted_exactly(runs, size, ends, max_digits):
     st.sampled_from([[12], [4, 8, 24]]),
     st.integers(1, 2),
 )
-def test_phrases_of_a_sample_are_counted_exactly(runs, size, ends, tasks):
+def test_the_phrases_that_cross_words_are_counted_exactly(runs, size, ends, tasks):
     documents = [b"".join(text * times for text, times in some) for some in (runs, runs[1:])]
-    found, _ = count(documents, replace(rules(size), sample_step=2), ends, tasks=tasks)
-    assert found == reference.top(documents, size, longest=ends[-1], sample_step=2)
-
-
-def test_few_phrases_are_counted_on_a_sample_of_a_large_corpus(monkeypatch, tmp_path):
-    def counts(folder):
-        tok = train_in_process(prose(200), vocab_size=700, max_phrase_share=0.05)
-        tok.save(folder)
-        rows = (line.split("\t") for line in (folder / "tokens.tsv").read_text().splitlines()[1:])
-        return {row[1]: int(row[3]) for row in rows}
-
-    exact = counts(tmp_path / "exact")
-    monkeypatch.setattr("cnfmce._training.spec._CHARACTERS_TO_SAMPLE", 0)
-    sampled = counts(tmp_path / "sampled")
-    assert sampled["[ the]"] == exact["[ the]"]
-    assert sampled["[ of the]"] != exact["[ of the]"]
-    assert sampled["[ of the]"] == pytest.approx(exact["[ of the]"], rel=0.2)
-
-
-@given(st.lists(st.tuples(texts(6), st.integers(0, 900)), max_size=5), st.integers(2, 4))
-def test_the_stretches_of_a_sample(runs, step):
-    documents = [text * times for text, times in runs]
-    sample, expected = sample_stretches(Batch(Strings.of(documents), weight=3), step), []
-    for document in documents:
-        alone = Strings.of([document])
-        (hashed,) = hash_strings(alone.data, alone.offsets).tolist()
-        expected += reference.stretches(document, hashed % step, step)
-    assert (list(sample.documents), sample.weight) == (expected, 3 * step)
-
-
-def test_only_a_large_source_is_sampled_and_keeps_its_weight(monkeypatch, tmp_path):
-    def counts(name, **settings):
-        sources = [{"name": part, "paths": [tmp_path / f"{part}.txt"]} for part in ("much", "few")]
-        settings |= {"max_phrase_share": 0.05, "documents": "line", "spark": False}
-        cnfmce.train(vocab_size=700, output=tmp_path / name, sources=sources, **settings)
-        lines = (tmp_path / name / "tokens.tsv").read_text().splitlines()[1:]
-        return {row[1]: int(row[3]) for row in (line.split("\t") for line in lines)}
-
-    (tmp_path / "much.txt").write_text("\n".join(prose(600)))
-    (tmp_path / "few.txt").write_text("\n".join(f"{n} ωμέγα {n}" for n in range(101)), "utf-8")
-    monkeypatch.setattr("cnfmce._training.spec._CHARACTERS_TO_SAMPLE", 0)
-    exact = counts("exact")
-    monkeypatch.setattr("cnfmce._training.spec._CHARACTERS_OF_A_SOURCE", 0)
-    monkeypatch.setattr("cnfmce._training.spec._CHARACTERS_FOR_AN_ID", 50)
-    sampled = counts("sampled")
-    assert sampled == counts("in-five", partitions=5)
-    assert sampled["[ ωμέγα]"] == exact["[ ωμέγα]"] == 101
-    assert sampled["[ the]"] != exact["[ the]"]
-    assert sampled["[ the]"] == pytest.approx(exact["[ the]"], rel=0.2)
+    found, _ = count(documents, replace(rules(size), role=Role.COUNTED_TEXT), ends, tasks=tasks)
+    assert found == reference.top(documents, size, longest=ends[-1], only_crossing=True)
 
 
 def test_legal_candidates_by_example():
@@ -181,7 +135,7 @@ def test_a_guess_that_is_too_high_is_counted_again(documents, monkeypatch, caplo
     caplog.set_level(logging.INFO, "cnfmce")
     monkeypatch.setattr(counting, "guess_threshold", lambda *_: 200)
     assert count(documents, rules(2000), text_bytes=1 << 40)[0] == reference.top(documents, 2000)
-    assert caplog.messages.count("counting 2-8 bytes") > 1
+    assert caplog.messages.count("counting candidates of 2-8 bytes") > 1
 
 
 def test_the_sketch_cuts_the_shuffle(documents):

@@ -15,7 +15,7 @@ import cnfmce
 from cnfmce._training import train as pipeline
 
 DOCUMENTS = [text for number in range(3) for text in prose(60, seed=number)]
-QUICK = {"buckets": [64], "vocab_size": 1000}
+QUICK = {"buckets": [64], "vocab_size": 1000, "preset": "paper"}
 
 
 def test_a_mixture_is_weighted_and_accounted_for(corpus, tmp_path):
@@ -29,19 +29,22 @@ def test_a_mixture_is_weighted_and_accounted_for(corpus, tmp_path):
 
 
 @pytest.mark.parametrize("change", [None, "input", "setting"])
-def test_finished_rounds_are_reused_only_for_the_same_job(tmp_path, monkeypatch, caplog, change):
+@pytest.mark.parametrize("preset", ["model", "paper"])
+def test_finished_rounds_are_reused_only_for_the_same_job(
+    tmp_path, monkeypatch, caplog, change, preset
+):
     caplog.set_level(logging.INFO, "cnfmce")
-    documents, settings = DOCUMENTS, {"buckets": [64], "vocab_size": 1000}
+    documents, settings = DOCUMENTS, QUICK | {"preset": preset}
     file = write_jsonl(tmp_path / "a.jsonl", documents)
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "measure_usage", lambda *_: 1 / 0)
+        patch.setattr(pipeline, "measure_usage", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             cnfmce.train(file, spark=False, output=tmp_path / "v", **settings)
     assert not (tmp_path / "v").exists()
     if change == "input":  # the same size and time
         times, documents = file.stat(), [*documents[:-1], documents[-1].replace(" ", "x")]
         os.utime(write_jsonl(file, documents), ns=(times.st_atime_ns, times.st_mtime_ns))
-    settings["cross_lines"] = change != "setting"
+    settings |= {"max_words": 3} if change == "setting" else {}
     trained = cnfmce.train(file, spark=False, output=tmp_path / "v", **settings)
     assert ("resuming after round 1" in caplog.text) == (change is None)
     assert trained.fingerprint == train_in_process(documents, **settings).fingerprint
@@ -50,7 +53,10 @@ def test_finished_rounds_are_reused_only_for_the_same_job(tmp_path, monkeypatch,
 
 def test_any_partitions_and_memory_give_one_fingerprint(corpus, tok):
     for settings in [{"partitions": 1}, {"partitions": 3, "buckets": [5], "task_memory_mb": 1}]:
-        assert cnfmce.train(corpus, 1000, False, **settings).fingerprint == tok.fingerprint
+        assert (
+            cnfmce.train(corpus, 1000, False, preset="paper", **settings).fingerprint
+            == tok.fingerprint
+        )
 
 
 @pytest.mark.parametrize(

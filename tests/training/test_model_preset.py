@@ -68,7 +68,7 @@ def test_max_words_bounds_every_script(line, longest):
     assert max(len(token.decode().strip()) for token in tokens) == len(longest.strip())
 
 
-def test_the_second_pass_equals_the_reference():
+def test_the_second_pass_equals_the_reference(no_digest):
     documents = [text.encode() for text in prose(12, length=60)]
     raw = BYTES + [key for key, _ in reference.top(documents, 600)]
     settings = {"raw_size": 600, "max_phrase_share": 0.02, "second_pass": True}
@@ -123,7 +123,7 @@ def test_nothing_is_learned_from_a_marker(settings):
 
 
 def test_a_marker_counts_for_no_tokens_documents():
-    documents = [*CHATS, "im_start im_start"]
+    documents = [*CHATS, "\n".join(f"{line} im_start" for line in prose(20, length=9))]
     settings = {"vocab_size": 2000, "special_tokens": [START, END]}
     assert b"im_start" in b"".join(tokens_of(train_in_process(documents, **settings))[258:])
     tokens = tokens_of(train_in_process(documents, min_documents=2, **settings))

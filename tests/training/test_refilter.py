@@ -71,7 +71,7 @@ def test_unchanged_settings_give_the_same_files(refilter, kept, tmp_path, settin
     [{"vocab_size": 400}, {"filter": "usage"}, {"min_documents": 20}, {"max_phrase_share": 0.02}],
     ids=str,
 )
-def test_a_change_gives_what_training_gives_with_that_raw_size(refilter, kept, change):
+def test_a_change_gives_what_training_gives_with_that_raw_size(no_digest, refilter, kept, change):
     ((name, value),) = change.items()
     new = refilter(kept, "--" + name.replace("_", "-"), value)
     trained = train_in_process(DOCUMENTS, **{"vocab_size": 600, "raw_size": RAW_SIZE, **change})

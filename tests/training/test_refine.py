@@ -18,6 +18,7 @@ from cnfmce._kernels import BLOCK_BYTES
 from cnfmce._mce.encoder import EncodingRules, build_tables
 from cnfmce._training.filter import refinement
 from cnfmce._training.filter.exchange import make_scorer
+from cnfmce._training.text import each_once
 
 DOCUMENTS = prose(120, length=80)
 QUICK = {"vocab_size": 700, "refine": True}
@@ -35,7 +36,9 @@ def scored(documents, members, others, cost, weight=1):
     scorer.set_members(np.arange(len(tokens)) < 256 + len(members))
     groups = np.arange(len(text) + 1)
     needed = scorer.count_tokens(text.data, text.offsets)
-    scorer.add(text.data, text.offsets[:-1], text.offsets[1:], groups, weight)
+    scorer.add(
+        text.data, text.offsets[:-1], text.offsets[1:], groups, each_once(len(text)), weight, True
+    )
     return needed, *(figures[256:].tolist() for figures in scorer.take_worths())
 
 
@@ -76,7 +79,13 @@ def test_refining_resumes_with_other_partitions(refined, tmp_path, monkeypatch, 
     caplog.set_level(logging.INFO, "cnfmce")
     for number in range(3):
         write_jsonl(tmp_path / f"text/{number}.jsonl", DOCUMENTS[number::3])
-    job = {"corpus": tmp_path / "text", "spark": False, "output": tmp_path / "v", **QUICK}
+    job = {
+        "corpus": tmp_path / "text",
+        "spark": False,
+        "output": tmp_path / "v",
+        "preset": "paper",
+        **QUICK,
+    }
     exchange = refinement.exchange
     with monkeypatch.context() as patch:
         patch.setattr(refinement, "exchange", lambda *a: exchange(*a) if a[-1] < 2 else 1 / 0)

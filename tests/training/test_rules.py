@@ -17,6 +17,7 @@ from cnfmce._base.settings import make_settings
 from cnfmce._training.count.rounds import count_candidates
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import make_spec
+from cnfmce._training.text import Material, TextReader
 
 PARTS = ["assistant\n", "Answer: A", "Answer: B", "So. It", "no? ", "好。", "好\uff1a", "17", " 4"]
 PARTS += ["-1", "٣", "٣٤", "<think>", " the", " so", "(", ")", "\n", "a.", " ", "\t", "\u3000"]
@@ -64,7 +65,7 @@ def test_a_forced_token_is_atomic(chat, text):
     assert [token for token in tokens_of(chat) if b"<think>" in token] == [b"<think>"]
 
 
-def test_the_default_breaks_all_of_that():
+def test_the_papers_setting_breaks_all_of_that():
     tokens = tokens_of(train_in_process(chats(120), vocab_size=900, force="<think>"))
     assert any(map(reference.crosses_a_sentence, tokens))
     assert any(map(reference.joins_a_digit, tokens))
@@ -77,15 +78,21 @@ def test_the_default_breaks_all_of_that():
         {"cross_sentences": False},
         {"max_words": 2},
         {"split_indents": True},
+        {"split_operators": True},
         {"split_digits": True, "max_digits": 1},
     ],
 )
 def test_counting_equals_the_reference(rules):
     documents = [text.encode() for text in chats(12)] + [b"\xff1\xff1 . \xe3\x80\x82\xff"] * 9
-    settings = make_settings(vocab_size=300, force=" so", force_atomic=True, **rules)
+    documents += ["if a-b - c / 2 >= x/y: ж+=好 * (n!)".encode()] * 9
+    settings = make_settings(
+        preset="paper", vocab_size=300, force=" so", force_atomic=True, **rules
+    )
     spec = make_spec(settings.recipe)
     with corpus_of(documents) as corpus:
-        found, _ = count_candidates(corpus, spec, settings.resources, Checkpoints())
+        found, _ = count_candidates(
+            Material(TextReader(spec.markers), corpus), spec, settings.resources, Checkpoints()
+        )
     expected = reference.top(documents, spec.top_size, special=[b" so"], **rules)
     assert list(zip(found.keys, found.counts, strict=True)) == expected
 
@@ -104,7 +111,7 @@ def test_usage_is_counted_between_the_atomic_tokens_of_an_old_vocabulary(tmp_pat
         ({"max_phrase_share": 0.01}, {"most_phrases": 3}),
     ],
 )
-def test_the_limits_equal_the_reference(settings, limits):
+def test_the_limits_equal_the_reference(no_digest, settings, limits):
     documents = [text.encode() for text in prose(12, length=60)] + [b"key=XQ7 key=XQ7 " * 9] * 5
     raw = BYTES + [key for key, _ in reference.top(documents, 400)]
     tok = train_in_process(documents, vocab_size=257 + 50, raw_size=400, **settings)
@@ -166,9 +173,9 @@ def test_flags_override_the_file_which_overrides_the_preset(cli, tmp_path):
 
 
 def test_a_forced_token_overrides_the_preset_with_a_warning(caplog):
-    tok = train_in_process(chats(9), vocab_size=300, preset="chat", force="<h1>")
-    assert tok.pieces("1<h1>") == [b"1", b"<h1>"]
-    assert "[<h1>]" in caplog.text
+    tok = train_in_process(chats(9), vocab_size=300, preset="chat", force=["#h1", "<h2>"])
+    assert tok.pieces("1#h1") == [b"1", b"#h1"]
+    assert "break it: 1, such as [#h1]" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -177,7 +184,7 @@ def test_a_forced_token_overrides_the_preset_with_a_warning(caplog):
         ({"split_digits": True, "max_digits": 3}, "contradicts --max-digits 3"),
         ({"split_digits": True, "force": "x٣"}, "contradicts --split-digits"),
         ({"cross_sentences": False, "force": ": A"}, "contradicts --no-cross-sentences"),
-        ({"max_phrase_share": 0, "force": "of the"}, "allows 0 phrases"),
+        ({"max_phrase_share": 0, "include": "of the"}, "allows 0 phrases"),
         ({"preset": "chat", "force": ["ab", "cd"], "vocab_size": 258}, "take 259 ids"),
         ({"preset": "chat", "force": "<|endoftext|>"}, "holds a special token"),
         ({"preset": "code"}, "preset must be model or chat"),
@@ -220,8 +227,8 @@ def test_a_setting_that_will_surprise_later(cli, corpus, tmp_path, warning, surp
 
 
 def test_the_balanced_preset_limits_the_phrases(corpus):
-    def fingerprint(**settings):
-        return cnfmce.train(corpus, 1500, False, **settings).fingerprint
+    def fingerprint(preset="paper", **settings):
+        return cnfmce.train(corpus, 1500, False, preset=preset, **settings).fingerprint
 
     assert fingerprint(preset="balanced") == fingerprint(max_phrase_share=0.05) != fingerprint()
     assert fingerprint(preset="balanced", max_phrase_share=1) == fingerprint()

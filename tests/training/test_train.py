@@ -23,11 +23,11 @@ def test_savings_matches_the_reference(count, length):
 
 
 def test_usage_keeps_the_most_used():
-    documents = [text.encode() for text in prose(12)]
-    raw = raw_vocabulary(documents, 480)
+    documents = [text.encode() for text in prose(50)]
+    raw = raw_vocabulary(documents, 150)
     uses = Counter(id for text in documents for id in reference.encode(text, reference.ids_of(raw)))
     expected = sorted(range(256, len(raw)), key=lambda id: (-uses[id], id))[:60]
-    tok = train_in_process(documents, vocab_size=257 + 60, filter="usage")
+    tok = train_in_process(documents, vocab_size=257 + 60, filter="usage", raw_size=150)
     assert tokens_of(tok)[257:] == [raw[id] for id in expected]
 
 
@@ -58,7 +58,7 @@ def test_one_spam_page_earns_no_token(vocab_size):
 def test_a_small_corpus_gives_a_smaller_vocabulary_and_says_so(caplog):
     tok = train_in_process(["abc abc"], vocab_size=1000)
     assert sorted(tokens_of(tok)[257:]) == [b"ab", b"abc", b"bc"]
-    assert "too small for 1,000 tokens" in caplog.text
+    assert "smaller than 1,000" in caplog.text
 
 
 def test_the_smallest_vocabulary_learns_nothing():

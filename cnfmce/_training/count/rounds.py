@@ -79,9 +79,9 @@ def _without_fragments(top: Candidates, spec: VocabularySpec) -> Candidates:
     keys, base = top.keys, spec.base
     is_limited = is_phrase(keys, base.unicode_version, base.max_digits)
     may_stand_in = ~(is_limited | is_banned(keys, spec.recipe.ban))
-    return top.take(
-        ~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8))
-    )
+    is_kept = ~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8))
+    # A small corpus needs them to fill its ids.
+    return top.take(is_kept) if np.count_nonzero(is_kept) > 2 * spec.room else top
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:

@@ -61,7 +61,8 @@ def bag_of(parts: Iterable[Entries]) -> Bag:
 def levels_of(hashes: NDArray[np.uint64]) -> Integers:
     """The number of zeros at the low end of each."""
     lowest_bits = (hashes & -hashes).astype(np.float64)
-    return np.frexp(lowest_bits)[1].astype(np.int64).clip(1) - 1
+    levels: Integers = np.frexp(lowest_bits)[1].astype(np.int64).clip(1) - 1
+    return levels
 
 
 def lowest_floor(sizes: Mapping[int, int], bound: int) -> int:

@@ -52,11 +52,13 @@ def filter_tokens(
 ) -> Choice:
     log.info(f"filtering {len(raw.tokens):,} raw tokens by {spec.recipe.filter}")
     started = time.monotonic()
-    is_by_usage, is_small = spec.recipe.filter == "usage", is_too_small_to_guard(usage)
+    is_by_usage = spec.recipe.filter == "usage"
     own_weights = usage.uses if is_by_usage else shared_weights(usage)
     pruner = Pruner(raw, own_weights, None if is_by_usage else usage.documents)
     is_shared = find_shared(raw, usage, pruner)
-    if not is_small:
+    if is_too_small_to_guard(usage):
+        log.warning("the corpus has only a few different sentences, so they may become tokens")
+    else:
         is_eligible = is_eligible & is_shared
     pruner.drop(pruner.alive[~is_eligible[pruner.alive]])
     pool = pruner.alive

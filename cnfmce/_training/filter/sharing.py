@@ -13,14 +13,13 @@ from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.usage import Usage
 
 _FEWEST_DOCUMENTS, _FEWEST_SENTENCES = 2, 3
-_ENOUGH_DOCUMENTS = 100  # in stored usage without registers
 _ENOUGH_SENTENCES = 8  # as a register counts them, which stops at 16
 _ALL_REGISTERS = np.arange(1 << 16, dtype=np.uint16)
 _BITS_SET = np.unpackbits(_ALL_REGISTERS.view(np.uint8)).reshape(-1, 16).sum(1, np.uint8)
 
 
 def is_too_small_to_guard(usage: Usage) -> bool:
-    """Whether the whole corpus is about ten different sentences, which it can only be about."""
+    """Whether the whole corpus is only about ten different sentences. Then they are learned."""
     _, sentences, _, _ = _registers(usage.contexts)
     return bool(_BITS_SET[np.bitwise_or.reduce(sentences)] < _ENOUGH_SENTENCES)
 
@@ -55,12 +54,6 @@ def contexts_of_text(usage: Usage, pruner: Pruner) -> Integers:
     sentences = first & middle & last
     registers = np.column_stack([documents, sentences, sentences, sentences])
     return pruner.merged_inside(registers.view(np.int64).ravel())
-
-
-def contexts_from_documents(documents: Integers, corpus_documents: int) -> Integers:
-    """For a stored usage without registers. They make the filter choose as it did then."""
-    every_bit = -1
-    return np.where((documents > 1) | (corpus_documents < _ENOUGH_DOCUMENTS), every_bit, 0)
 
 
 def _registers(contexts: Integers) -> NDArray[np.uint16]:

@@ -41,7 +41,10 @@ class Checkpoints:
             return
         tables = [np.ascontiguousarray(array) for array in arrays]
         head = json.dumps([report, [(table.dtype.str, table.shape) for table in tables]]).encode()
-        content = [head + b"\n", *(table.reshape(-1).view(np.uint8).data for table in tables)]
+        content: list[Any] = [
+            head + b"\n",
+            *(table.reshape(-1).view(np.uint8).data for table in tables),
+        ]
         name = self.claim.work_file(stage, _SUFFIX)
         with self.claim.draft(name, private=True) as draft:
             for data in [self._first_line(content), *content]:

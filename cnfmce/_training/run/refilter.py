@@ -13,6 +13,7 @@ from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.settings import Recipe, make_settings
 from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.version import __version__
 from cnfmce._tokenizer import Tokenizer, with_provenance
 from cnfmce._training.alphabet.choosing import banned_from_alphabet, with_alphabet
 from cnfmce._training.candidate_rules import banned_candidates
@@ -73,7 +74,8 @@ def _refiltered(
             "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
         )
     before, recipe = _recipes(manifest["settings"], changes)
-    if recipe == before:
+    is_older = manifest["versions"]["cnfmce"] != __version__  # and so was its filter
+    if recipe == before and (before.refine or before.second_pass or is_older):
         vocabulary = old
     else:
         if before.refine:

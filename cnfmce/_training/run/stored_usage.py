@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, as_integers
 from cnfmce._training.digest.census import CharacterCounts
-from cnfmce._training.filter.sharing import contexts_from_documents
+from cnfmce._training.mixture import FEW_DOCUMENTS
 from cnfmce._training.usage import Usage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = b"cnfmce"
 _FIGURES = ("count", "uses", "damped_uses", "documents", "contexts", "occurrences")
 
@@ -73,8 +73,8 @@ def parse_usage(data: bytes) -> StoredUsage:
         )
     table, corpus_documents = file.read(), header["corpus_documents"]
     figures = {name: as_integers(table[name].combine_chunks()) for name in table.column_names[1:]}
-    if header["format_version"] == 1:
-        figures["contexts"] = contexts_from_documents(figures["documents"], corpus_documents)
+    if header["format_version"] < FORMAT_VERSION:
+        _migrate(figures, corpus_documents)
     counts, uses, damped_uses, documents, contexts, occurrences = map(figures.__getitem__, _FIGURES)
     return StoredUsage(
         Strings.from_arrow(table["token"].combine_chunks()),
@@ -83,3 +83,13 @@ def parse_usage(data: bytes) -> StoredUsage:
         np.array(header["characters"], np.int64).reshape(-1, 3),
         header.get("banned_from_alphabet", []),
     )
+
+
+def _migrate(figures: dict[str, Integers], corpus_documents: int) -> None:
+    """Version 1 has no registers. Before version 3, few documents were not judged by sentences."""
+    is_few, every_bit = corpus_documents < FEW_DOCUMENTS, -1
+    contexts = figures.get("contexts", np.where((figures["documents"] > 1) | is_few, every_bit, 0))
+    registers = contexts.view(np.uint16).reshape(-1, 4).copy()
+    if is_few:
+        registers[:, 0], figures["documents"] = registers[:, -1], figures["uses"]
+    figures["contexts"] = registers.view(np.int64).ravel()
