@@ -44,7 +44,9 @@ def test_a_grown_tokenizer_gives_the_same_examples(tmp_path):
     expected = json.loads((FIXTURES / "grown-1.json").read_text())
     (tmp_path / "a.jsonl").write_text(json.dumps(expected["chat"]))
     tokenize(FIXTURES / "grown-1", tmp_path / "a.jsonl", tmp_path / "out", chat=True, spark=False)
-    assert pq.read_table(tmp_path / "out").to_pylist() == [expected["example"]]
+    assert pq.read_table(tmp_path / "out", columns=["input_ids", "labels"]).to_pylist() == [
+        expected["example"]
+    ]
 
 
 def test_usage_of_format_2_gives_the_same_vocabulary():

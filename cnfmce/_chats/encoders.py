@@ -2,88 +2,110 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from operator import add
+from typing import Any, NamedTuple
 
 from cnfmce._chats.rendering import NOT_SPECIAL, Exchange
+from cnfmce._chats.templates import any_of
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.foreign.names import NEVER_SCORE
 
 _PLAIN_STEP = {"type": "Replace", "pattern": {"String": NOT_SPECIAL}, "content": ""}
 
 
-class TextEncoder(Protocol):
-    def encode_prompts(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
+class Encoded(NamedTuple):
+    ids: list[int]
+    is_clean: bool  # no token of the whole text crosses its start
+
+
+class TextEncoder(ABC):
+    markers: tuple[str, ...]  # tokens that are found first, so that no other token crosses them
+
+    @abstractmethod
+    def encode(self, texts: list[str]) -> list[list[int]]:
         """Give the ids that a server gives."""
 
+    @abstractmethod
+    def _rest(self, before: list[int], whole: list[int], text: str) -> list[int]:
+        """Give the ids of a text whose start shares a token with the text before it."""
+
     def encode_replies(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        """Give the ids with which a model goes on from each prompt's."""
+        return [ids for ids, _ in self.encode_spans([(e.text, e.start, e.stop) for e in exchanges])]
+
+    def encode_spans(self, spans: Sequence[tuple[str, int, int]]) -> list[Encoded]:
+        """Give the ids that go on from those of the text before each span.
+
+        Alone, a span may get a space first. Nothing before the last marker bears on its ids.
+        """
+        ends = [text[self._last_marker(text, start) : start] for text, start, _ in spans]
+        texts = [text[start:stop] for text, start, stop in spans]
+        distinct_ends = list(set(ends))
+        ids_of_ends = dict(zip(distinct_ends, self.encode(distinct_ends), strict=True))
+        wholes = self.encode(list(map(add, ends, texts)))
+        return [
+            Encoded(whole[len(before) :], True)
+            if whole[: len(before)] == before
+            else Encoded(self._rest(before, whole, text), False)
+            for before, whole, text in zip(
+                map(ids_of_ends.__getitem__, ends), wholes, texts, strict=True
+            )
+        ]
+
+    def _last_marker(self, text: str, stop: int) -> int:
+        found = self._up_to_last_marker.match(text, 0, stop)
+        return found.end() if found else 0
+
+    @cached_property
+    def _up_to_last_marker(self) -> re.Pattern[str]:
+        return re.compile(f"(?s).*(?={any_of(self.markers).pattern})")
 
 
 @dataclass(frozen=True)
-class OwnEncoder:
+class OwnEncoder(TextEncoder):
     tokenizer: Tokenizer
+    markers: tuple[str, ...]
 
-    def encode_prompts(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        return [self._encode(exchange.prompt) for exchange in exchanges]
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        return list(map(self._encode, texts))
 
-    def encode_replies(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        return [self._encode(exchange.reply) for exchange in exchanges]
+    def _rest(self, before: list[int], whole: list[int], text: str) -> list[int]:
+        return self._encode(text)
 
     def _encode(self, text: str) -> list[int]:
         if NOT_SPECIAL not in text:
             return self.tokenizer.encode(text, "all")
         special, ids = self.tokenizer.special_tokens, []
-        names = "|".join(map(re.escape, sorted(special, key=len, reverse=True)))
-        for part in re.split(f"({names})", text):
+        for part in re.split(f"({any_of(special).pattern})", text):
             plain = part.replace(NOT_SPECIAL, "")
             ids += [special[part]] if part in special else self.tokenizer.encode(plain)
         return ids
 
 
 @dataclass(frozen=True)
-class ModelEncoder:
+class ModelEncoder(TextEncoder):
     """It holds a tokenizer.json, which the `tokenizers` library runs."""
 
     file: str
     special_tokens: tuple[str, ...]
+    markers: tuple[str, ...] = field(repr=False)
 
-    def encode_prompts(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        return self._encode([exchange.prompt for exchange in exchanges])
-
-    def encode_replies(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        """A reply is encoded after its prompt's end, since alone it may get a space first."""
-        ends = [self._end_of(exchange.prompt) for exchange in exchanges]
-        distinct_ends = list(set(ends))
-        ids_of_ends = dict(zip(distinct_ends, self._encode(distinct_ends), strict=True))
-        texts = [end + exchange.reply for end, exchange in zip(ends, exchanges, strict=True)]
-        return [
-            self._ids_after(ids_of_ends[end], ids, exchange.reply)
-            for end, ids, exchange in zip(ends, self._encode(texts), exchanges, strict=True)
-        ]
-
-    def _end_of(self, prompt: str) -> str:
-        """Nothing before the last special token bears on how the rest is cut."""
-        found = self._up_to_last_special.match(prompt)
-        return prompt[found.end() :] if found else prompt
-
-    def _ids_after(self, prompt: list[int], whole: list[int], reply: str) -> list[int]:
-        if whole[: len(prompt)] == prompt:
-            return whole[len(prompt) :]
+    def _rest(self, before: list[int], whole: list[int], text: str) -> list[int]:
         # A token holds the prompt's end and the reply's start, so the model has to write its rest.
-        given, written = "".join(map(self._backend.id_to_token, prompt)), ""
+        given, written = "".join(map(self._backend.id_to_token, before)), ""
         rest: Iterator[int] = iter(whole)
         for token in rest:
             written += self._backend.id_to_token(token)
             if len(written) >= len(given):
                 break
         if not written.startswith(given):  # the normaliser joined two characters
-            return self._encode([reply])[0]
+            return self.encode([text])[0]
         return [*(token.id for token in self._backend.model.tokenize(written[len(given) :])), *rest]
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
+    def encode(self, texts: list[str]) -> list[list[int]]:
         encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
         return [
             self._backend_for_plain_text.encode(text, add_special_tokens=False).ids
@@ -91,10 +113,6 @@ class ModelEncoder:
             else encoding.ids
             for text, encoding in zip(texts, encodings, strict=True)
         ]
-
-    @cached_property
-    def _up_to_last_special(self) -> re.Pattern[str]:
-        return re.compile(f"(?s).*(?={'|'.join(map(re.escape, self.special_tokens)) or '(?!)'})")
 
     @cached_property
     def _backend(self) -> Any:

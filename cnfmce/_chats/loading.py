@@ -1,6 +1,7 @@
 """From a model's folder or its name on the Hub, or from one of our vocabularies, to a tokenizer."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +22,7 @@ from cnfmce._chats.encoders import ModelEncoder, OwnEncoder
 from cnfmce._chats.examples import ChatTokenizer
 from cnfmce._chats.rendering import Renderer
 from cnfmce._chats.runs import read_runs
+from cnfmce._chats.templates import MARKER
 from cnfmce._export.options import ExportOptions, read_templates_from
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.foreign.model_settings import start_token, templates_by_name
@@ -54,8 +56,10 @@ def own_chat_tokenizer(
     require("transformers", "huggingface", "rendering a chat")
     options = ExportOptions.of(vocabulary, asked, model_settings)
     start = asked.bos_token or start_token(model_settings) or ""
-    renderer = Renderer(options.templates, options.roles, vocabulary.special_tokens, start)
-    encoder = OwnEncoder(Tokenizer(vocabulary))
+    special, atomic = tuple(vocabulary.special_tokens), map(bytes.decode, vocabulary.atomic_tokens)
+    markers = (*special, *_written_by(options.templates, atomic))
+    renderer = Renderer(options.templates, options.roles, special, markers, start)
+    encoder = OwnEncoder(Tokenizer(vocabulary), markers)
     return ChatTokenizer(renderer, encoder, {}, len(vocabulary), vocabulary.fingerprint)
 
 
@@ -67,15 +71,30 @@ def model_chat_tokenizer(loaded: Any, chat_template: str | None) -> ChatTokenize
         role: name for role, name in loaded.special_tokens_map.items() if isinstance(name, str)
     }
     templates = templates_by_name(loaded.chat_template or {})
+    templates = read_templates_from(chat_template) if chat_template else templates
     first = loaded("a")["input_ids"][0]
     start = loaded.bos_token if first == loaded.bos_token_id else ""
-    renderer = Renderer(
-        read_templates_from(chat_template) if chat_template else templates, roles, special, start
+    names = sorted({*special, *_written_by(templates, (token.content for token in added))})
+    # A normaliser can keep a token from being found in a text.
+    found = (
+        loaded([f"a{name}" for name in names], add_special_tokens=False)["input_ids"]
+        if names
+        else []
     )
-    encoder = ModelEncoder(loaded.backend_tokenizer.to_str(), tuple(special))
+    ids = loaded.convert_tokens_to_ids(names)
+    markers = tuple(
+        name for name, id, some in zip(names, ids, found, strict=True) if some[-1] == id
+    )
+    renderer = Renderer(templates, roles, tuple(special), markers, start)
+    encoder = ModelEncoder(loaded.backend_tokenizer.to_str(), tuple(special), markers)
     size = max(loaded.get_vocab().values()) + 1
     runs = read_runs(loaded.init_kwargs)
     return ChatTokenizer(renderer, encoder, runs, size, key_of(encoder, runs))
+
+
+def _written_by(templates: dict[str, str], tokens: Iterable[str]) -> list[str]:
+    """Find the tokens that may end a turn, though they are not special."""
+    return [t for t in tokens if MARKER.fullmatch(t) and any(t in s for s in templates.values())]
 
 
 def read_model_files(model: PathLike) -> Files:

@@ -13,6 +13,7 @@ from cnfmce._base.strings import Strings
 from cnfmce._corpus.fields import FieldPath, Fields, choose_fields, is_turn, unread_fields
 
 BATCH_BYTES = 4 << 20
+CHAT_BATCH_BYTES = 128 << 10  # a chat takes far longer to render than a text takes to read
 MAX_DOCUMENT_BYTES = 256 << 20
 TABLES_IN_PARTS = ("parquet", "orc")  # the formats that have row groups
 OWN_OUTPUT = "written by cnfmce"  # a reason to skip a file
@@ -51,12 +52,12 @@ class CorpusFile:
     def with_text_in(self, fields: Fields, wanted: Sequence[str] | None) -> "CorpusFile":
         """Choose the text fields among these, and note the others that may hold text."""
         paths = choose_fields(self.path, fields, wanted, as_chats=self.reading.as_chats)
-        for name, *_ in paths:
-            if self.fields.count(name) > 1:
+        for name in self.fields if self.reading.as_chats else (path[0] for path in paths):
+            if name and self.fields.count(name) > 1:
                 raise InputError(f"{self.path} has two fields named {name!r}")
         unread = unread_fields(fields, paths)
-        if self.reading.as_chats:  # all of a turn goes to the template
-            unread = tuple(name for name in unread if "." not in name)
+        if self.reading.as_chats:  # only naming the fields leaves any out
+            unread = tuple(name for name in unread if wanted and "." not in name)
         return replace(self, text_fields=paths, unread_fields=unread)
 
     @property
@@ -107,10 +108,8 @@ class Batch(NamedTuple):
     first: int = 0  # the place of its first document in that section
 
 
-def in_batches(documents: Iterable[bytes]) -> Iterator[Strings]:
-    return map(
-        Strings.of, batched(documents, lambda text: len(text) + BYTES_OF_AN_OBJECT, BATCH_BYTES)
-    )
+def in_batches(documents: Iterable[bytes], size: int = BATCH_BYTES) -> Iterator[Strings]:
+    return map(Strings.of, batched(documents, lambda text: len(text) + BYTES_OF_AN_OBJECT, size))
 
 
 def too_large(where: object) -> InputError:

@@ -25,10 +25,13 @@ TOOL_DEFINITIONS = ("tools", "functions")
 _OPEN_KINDS = ("map", "JSON")  # a table's schema does not show the keys inside them
 _NAMES_OF_A_CHAT = ("messages", "conversations", "conversation")
 SYSTEM, HISTORY = "system", "history"
-SYSTEM_PROMPTS = (SYSTEM, "system_prompt", "system_message")
+SYSTEM_PROMPTS = (
+    SYSTEM, "system_prompt", "system_message", "system_instruction", "systeminstruction",
+)  # fmt: skip
 _PROMPTS = ("prompt", "instruction", "question", "query", "input")
 _COMPLETIONS = ("completion", "response", "answer", "output")
 _CHOOSE = "Choose one or more with --text-column, or read files whole with --input-format text"
+_CHOOSE_A_CHAT = "Name the field of turns, or the prompt's and then the reply's, with --text-column"
 _MOST_LISTED, _LONGEST_LISTED = 30, 60
 
 
@@ -69,7 +72,10 @@ def choose_fields(
 ) -> tuple[FieldPath, ...]:
     """Choose the fields that were asked for, or else the one that leaves no doubt."""
     if as_chats and not wanted:
-        wanted = _fields_of_a_chat(where, fields)
+        top = [path[0] for path in fields if len(path) == 1]
+        wanted = fields_of_a_chat(top, [name for name in top if holds_turns(fields, (name,))])
+        if not wanted:
+            raise _refusal(where, "holds no chats, and so no replies", fields, _CHOOSE_A_CHAT)
     if not wanted:
         obvious = _obvious_field(fields)
         if obvious is None:
@@ -86,25 +92,16 @@ def choose_fields(
     return tuple(paths)
 
 
-def _fields_of_a_chat(where: object, fields: Fields) -> list[str]:
-    """Choose a list of turns, or a prompt and its completion, after any system prompt."""
-    top = [path[0] for path in fields if len(path) == 1]
-    turns = [name for name in top if holds_turns(fields, (name,))]
-    prompt, completion = named_field(top, *_PROMPTS), named_field(top, *_COMPLETIONS)
-    chat = named_field(turns, *_NAMES_OF_A_CHAT) or (turns[0] if len(turns) == 1 else None)
+def fields_of_a_chat(names: Collection[str], turns: Collection[str]) -> list[str]:
+    """Choose a list of turns, or else a prompt and its completion. `turns` hold turns."""
+    prompt, completion = named_field(names, *_PROMPTS), named_field(names, *_COMPLETIONS)
+    lists = [name for name in turns if name.strip().casefold() not in SYSTEM_PROMPTS]
+    chat = named_field(lists, *_NAMES_OF_A_CHAT) or (lists[0] if len(lists) == 1 else None)
     if chat and chat not in (prompt, completion, HISTORY):
-        names: list[str | None] = [chat]
-    elif prompt and completion:
-        names = [
-            named_field(top, HISTORY),
-            prompt,
-            named_field(top, "input", "context"),
-            completion,
-        ]
-    else:
-        cure = "Name the field of turns, or the prompt's and then the reply's, with --text-column"
-        raise _refusal(where, "holds no chats, and so no replies", fields, cure)
-    return list(dict.fromkeys(filter(None, [named_field(top, *SYSTEM_PROMPTS), *names])))
+        return [chat]
+    history, *inputs = (named_field(names, name) for name in (HISTORY, "input", "context"))
+    found = [history, prompt, *inputs, completion] if prompt and completion else []
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _obvious_field(fields: Fields) -> FieldPath | None:

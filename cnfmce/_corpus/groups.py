@@ -9,10 +9,14 @@ from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
-from cnfmce._corpus.datatypes import BATCH_BYTES, BYTES_OF_AN_OBJECT, CorpusFile, in_batches
+from cnfmce._corpus.datatypes import (
+    BATCH_BYTES,
+    BYTES_OF_AN_OBJECT,
+    CHAT_BATCH_BYTES,
+    CorpusFile,
+    in_batches,
+)
 from cnfmce._corpus.fields import named_field
-from cnfmce._corpus.readers.chats import chats_of
-from cnfmce._corpus.statistics import ReadStatistics
 
 _MOST_LISTED = 30
 
@@ -27,18 +31,14 @@ class Group(Strings):
     name: str | None
 
 
-def batches_of(
-    documents: Iterable[tuple[Any, bytes]], file: CorpusFile, stats: ReadStatistics
-) -> Iterator[Strings]:
+def batches_of(documents: Iterable[tuple[Any, bytes]], file: CorpusFile) -> Iterator[Strings]:
     """Gather documents into batches.
 
     Each document comes with its record, which says its group if the file is read in groups.
     """
-    if file.reading.as_chats:
-        yield from in_batches(chats_of(documents, file, stats))
-        return
     if not file.group_column:
-        yield from in_batches(text for _, text in documents)
+        size = CHAT_BATCH_BYTES if file.reading.as_chats else BATCH_BYTES
+        yield from in_batches((text for _, text in documents), size)
         return
     named = ((_group_of(record, file), text) for record, text in documents)
     for batch in batched(named, lambda pair: len(pair[1]) + BYTES_OF_AN_OBJECT, BATCH_BYTES):

@@ -13,7 +13,7 @@ from cnfmce._base.files import LocalPath, StoragePath
 from cnfmce._base.hashing import key_of
 from cnfmce._base.settings import Reading, Source, locations_of, names_of
 from cnfmce._base.settings.reading import with_whole_weights
-from cnfmce._corpus.datatypes import TABLES_IN_PARTS, Batch, CorpusFile, Section
+from cnfmce._corpus.datatypes import CHAT_BATCH_BYTES, TABLES_IN_PARTS, Batch, CorpusFile, Section
 from cnfmce._corpus.discovery.finding import empty_source, find_files
 from cnfmce._corpus.parts import STEP
 from cnfmce._corpus.reading import read_sections
@@ -82,7 +82,9 @@ class Plan:
 
     def check_start(self) -> None:
         """Find what can be found wrong cheaply: all of a small local corpus, or an empty source."""
-        is_small = self.text_bytes <= _READ_BEFORE_STARTING and all(
+        has_chats = any(source.reading.as_chats for source in self.sources)
+        most_bytes = CHAT_BATCH_BYTES if has_chats else _READ_BEFORE_STARTING
+        is_small = self.text_bytes <= most_bytes and all(
             file.is_probed and isinstance(file.path, LocalPath)
             for files in self.files
             for file in files

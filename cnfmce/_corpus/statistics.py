@@ -63,7 +63,7 @@ class ReadStatistics:
     skipped_files: dict[str, str] = field(default_factory=dict)  # of those that a task probed
 
     def reject(self, where: object, reason: str, size: int) -> None:
-        self.bad[reason] += 1
+        self.bad[reason.partition(" (")[0]] += 1  # without the details of this record
         self.bad_bytes += size
         if len(self.examples) < _EXAMPLES:
             self.examples.append(f"{where}: {reason}")

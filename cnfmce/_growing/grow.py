@@ -41,14 +41,15 @@ def grow_tokenizer(
 ) -> dict[str, Any]:
     """Write the grown tokenizer, and return a summary."""
     _check(model, output, overwrite)
-    settings = settings.for_chats()
+    old = ModelFiles(read_model_files(model), model)
+    tokenizer = model_chat_tokenizer(old.loaded, options.chat_template)
+    settings = settings.for_chats(tokenizer.renderer.document)
     if isinstance(inputs, InMemory):
         corpus = inputs.open(engine, settings, in_parts=False)
     else:
         plan = prepare_corpus(settings.sources_with(inputs), in_parts=False)
         corpus = engine.read_files(plan, cache=False)
-    old = ModelFiles(read_model_files(model), model)
-    sample = sample_replies(corpus, model_chat_tokenizer(old.loaded, options.chat_template))
+    sample = sample_replies(corpus, tokenizer)
     replies, held_back = (Replies.of(old.vocabulary, part) for part in _split(sample))
     runs = choose_runs(replies, options.add, old.addable)
     if not runs:

@@ -8,7 +8,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def _merge(budget: int, blobs: Iterator[Bytes]) -> list[Reply]:
 
 
 def _replies(tokenizer: ChatTokenizer, chats: Iterable[bytes]) -> Iterator[Reply]:
-    for _, exchanges in tokenizer.exchanges(zip(chats, repeat(False))):
+    for _, exchanges in tokenizer.exchanges(chats):
         encoded = tokenizer.encoder.encode_replies(exchanges)
         for exchange, reply in zip(exchanges, encoded, strict=True):
             request = to_bytes(exchange.request)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Integers, Strings
 from cnfmce._chats.examples import NO_LABEL, ChatTokenizer, Example
+from cnfmce._chats.rendering import spells_special
 from cnfmce._mce.cutting import Finders, cut_into_segments
 from cnfmce._mce.encoder import EncodingRules, IdArray, MinCostEncoder, Tables
 from cnfmce._shards.options import ShardOptions
@@ -35,7 +36,8 @@ class TextEncoding:
     ) -> Iterator[tuple[IdArray, Integers]]:
         encoder = MinCostEncoder(self.tables(), self.rules)
         finders = Finders(self.rules.special_tokens, {})["all"]
-        allows_special = _allowing_special(sources, self.options)
+        own, usual = (source.allow_special for source in sources), self.options.allow_special
+        allows_special = np.array([usual if allows is None else allows for allows in own])
         for documents, owners in batches:
             ids, offsets = self._encode(encoder, documents, allows_special[owners])
             spells_one = np.diff(cut_into_segments(documents, finders)[1]) > 1
@@ -72,27 +74,21 @@ class TextEncoding:
 @dataclass(frozen=True)
 class ChatEncoding:
     tokenizer: Callable[[], ChatTokenizer]
-    options: ShardOptions
 
     def encoded(
         self, batches: Iterable[Sourced], sources: Sequence[Source], counts: Counts
     ) -> Iterator[Example]:
-        tokenizer, allows_special = self.tokenizer(), _allowing_special(sources, self.options)
+        tokenizer = self.tokenizer()
         for chats, owners in batches:
             for chat, source in zip(chats, owners.tolist(), strict=True):
                 counts.setdefault(source, Counter()).update(
                     documents=1,
-                    documents_with_special_tokens=int(tokenizer.renderer.spells_special(chat)),
+                    documents_with_special_tokens=int(spells_special(chat)),
                 )
-            for example in tokenizer.examples(zip(chats, allows_special[owners], strict=True)):
+            for example in tokenizer.examples(chats):
                 counts[int(owners[example.chat])].update(
                     tokens=len(example.labels),
                     examples=1,
                     reply_tokens=len(example.labels) - example.labels.count(NO_LABEL),
                 )
                 yield example
-
-
-def _allowing_special(sources: Sequence[Source], options: ShardOptions) -> NDArray[np.bool_]:
-    own = (source.allow_special for source in sources)
-    return np.array([options.allow_special if allows is None else allows for allows in own])

@@ -130,11 +130,15 @@ def _write_parquet(file: BinaryIO, encoded: Encoded) -> None:
 
 
 def write_examples(file: BinaryIO, examples: Iterable[Example]) -> None:
-    schema = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32()))])
+    """Axolotl takes data as tokenized only if it has an `attention_mask`."""
+    ids, flags = pa.list_(pa.int32()), pa.list_(pa.int8())
+    schema = pa.schema([("input_ids", ids), ("labels", ids), ("attention_mask", flags)])
     with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
         for some in batched(examples, lambda example: len(example.labels), _IDS_IN_A_ROW_GROUP):
             _, input_ids, labels = zip(*some, strict=True)
-            writer.write_table(pa.table([input_ids, labels], schema=schema))
+            offsets = offsets_of(list(map(len, labels)))
+            mask = pa.ListArray.from_arrays(offsets, np.ones(offsets[-1], np.int8))
+            writer.write_table(pa.table([input_ids, labels, mask], schema=schema))
 
 
 def _gathered(encoded: Encoded) -> Encoded:

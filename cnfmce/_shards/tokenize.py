@@ -51,7 +51,8 @@ def tokenize_corpus(
     check_outside_store(output)
     target = Target(output, Output.SHARDS, needed_names(options, []), overwrite)
     check_folder(target, None)
-    settings = settings.for_chats() if options.chat else settings
+    if isinstance(vocabulary, ChatTokenizer):
+        settings = settings.for_chats(vocabulary.renderer.document, options.allow_special)
     job = _Tokenizing(engine, vocabulary, settings, options, target)
     manifest = job.on_memory(inputs) if isinstance(inputs, InMemory) else job.on_files(inputs)
     for split in (name for name, counts in manifest["splits"].items() if not counts["documents"]):
@@ -137,7 +138,7 @@ class _Tokenizing:
     def _share_encoding(self) -> TextEncoding | ChatEncoding:
         vocabulary = self.vocabulary
         if isinstance(vocabulary, ChatTokenizer):
-            return ChatEncoding(self.engine.share(vocabulary), self.options)
+            return ChatEncoding(self.engine.share(vocabulary))
         tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
         rules = EncodingRules.of(vocabulary)
         return TextEncoding(self.engine.share_tables(tables), rules, self.options)

@@ -146,6 +146,7 @@ def test_tool_calls_and_definitions_are_text(dump):
             "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {"é": 3}}],
         },
         {"role": "bot", "parts": [{"functionCall": {"name": "f", "args": {"é": 3}}}]},
+        {"role": "bot", "name": "Al", "tool_calls": [{"name": "f", "arguments": {"é": 3}}]},
         {"type": "function_call", "call_id": "1", "name": "f", "arguments": '{"é": 3}'},
     ],
 )

@@ -1,6 +1,5 @@
 """What holds for a grown tokenizer of every family, whatever the text."""
 
-import json
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +11,7 @@ from transformers import AutoTokenizer
 
 import cnfmce
 from cnfmce._chats.loading import load_in_transformers, model_chat_tokenizer, read_model_files
+from cnfmce._corpus.readers.chats import Chat
 
 
 def chat_tokenizer(folder):
@@ -72,10 +72,8 @@ def test_no_new_token_is_found_in_its_own_text(family):
 @given(data=st.data())
 def test_a_reply_decodes_to_itself_and_is_cut_only_where_the_model_cuts(family, data):
     text = data.draw(texts_for(family, family.auto[0].all_special_tokens).filter(str.strip))
-    given_chat = json.dumps(
-        chat("Hi", text) | {"options": {"tools": None}, "is_pair": True}
-    ).encode()
-    (own,), (grown,) = (tokenizer.examples([(given_chat, False)]) for tokenizer in family.ours)
+    given_chat = Chat(chat("Hi", text)["messages"], {"tools": None}, is_pair=True)
+    (own,), (grown,) = (t.examples([t.renderer.document(given_chat)]) for t in family.ours)
     runs = {token["id"]: token["old_ids"] for token in family.summary["new_tokens"]}
     assert [old for id in grown.input_ids for old in runs.get(id, [id])] == own.input_ids
     assert grown.labels.count(-100) == own.labels.count(-100)

@@ -94,16 +94,16 @@ def test_a_reply_goes_on_from_a_prompt_that_ends_inside_a_token(models, rows_of)
     assert labelled(theirs, row) == "the words<|endoftext|>"
 
 
-def test_tools_and_calls_go_through_the_template_or_stop_the_job(models, rows_of):
+def test_tools_and_calls_go_through_the_template_or_make_a_bad_record(models, rows_of):
     call = {"name": "f", "arguments": {"a": 1}}
     messages = [*chat("Go")["messages"], {"role": "assistant", "tool_calls": [{"function": call}]}]
-    record = {"messages": messages, "tools": [{"name": "f"}]}
+    record = {"messages": messages, "tools": [{"type": "function", "function": {"name": "f"}}]}
     theirs = AutoTokenizer.from_pretrained(models["qwen"])
     (row,) = rows_of(models["qwen"], [record])
     assert labelled(theirs, row) == f"<tool_call>{json.dumps(call)}</tool_call><|im_end|>"
     prompt = served(theirs, messages[:1], tools=record["tools"])
     assert row["input_ids"][: row["labels"].count(-100)] == prompt
-    with pytest.raises(InputError, match="leaves tool calls out"):
+    with pytest.raises(InputError, match=r"leaves text out \(the call 1 of turn 2"):
         rows_of(models["smollm2"], [record])
     template = ROOT / "examples/chatml_with_tools.jinja"
     (row,) = rows_of(models["qwen"], [record], chat_template=template)
@@ -143,7 +143,9 @@ def test_our_own_vocabulary_takes_a_template_and_gives_its_own_ids(tok, rows_of,
         tok.encode("user: of the\nassistant:"),
         tok.encode(" in of\n<|endoftext|>", "all"),
     )
-    assert row == {"input_ids": prompt + reply, "labels": [-100] * len(prompt) + reply}
+    assert row["input_ids"] == prompt + reply
+    assert row["labels"] == [-100] * len(prompt) + reply
+    assert row["attention_mask"] == [1] * len(prompt + reply)
 
 
 def test_chats_are_shuffled_split_and_counted(cli, models, tmp_path):
@@ -165,7 +167,8 @@ def test_chats_are_shuffled_split_and_counted(cli, models, tmp_path):
         ({"format": "megatron"}, "no other --format"),
         ({"eos_token": "<|endoftext|>"}, "its own files"),
         ({"chat_template": "{{ messages | length }}"}, "in another way than its generation prompt"),
-        ({"chat_template": "{{ messages[2].a.b }}"}, "fails on a chat of user"),
+        ({"chat_template": "{{ messages[2].a.b }}"}, "line 1: the template fails"),
+        ({"chat_template": "{% if %}"}, "wrong at line 1"),
     ],
 )
 def test_what_cannot_give_a_servers_ids_is_refused(models, rows_of, options, cause):

@@ -4,8 +4,9 @@ import difflib
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from cnfmce._base.errors import InputError
@@ -28,10 +29,15 @@ class Settings:
     policy: Policy
     sources: tuple[Source, ...]
 
-    def for_chats(self) -> "Settings":
-        """Return the same settings, with which each record is read as a whole chat."""
-        sources = [replace(s, reading=replace(s.reading, as_chats=True)) for s in self.sources]
-        return replace(self, reading=replace(self.reading, as_chats=True), sources=tuple(sources))
+    def for_chats(self, render: Callable[..., bytes], allow_special: bool = False) -> "Settings":
+        """Return the same settings, with which each record is read as a chat, and rendered."""
+
+        def as_chats(reading: Reading, own: bool | None = None) -> Reading:
+            render_chat = partial(render, allow_special=allow_special if own is None else own)
+            return replace(reading, as_chats=True, render_chat=render_chat)
+
+        sources = [replace(s, reading=as_chats(s.reading, s.allow_special)) for s in self.sources]
+        return replace(self, reading=as_chats(self.reading), sources=tuple(sources))
 
     def sources_with(self, inputs: Any) -> tuple[Source, ...]:
         """Return the named sources, and one more for the inputs that were given directly."""

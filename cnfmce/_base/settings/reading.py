@@ -1,8 +1,8 @@
 """The settings that say which files are read, and how they become documents."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import lcm
 from typing import Any, Literal, get_args
@@ -67,6 +67,7 @@ class Reading:
         False, "Read test and validation files beside the training split too.", flag="--all-splits"
     )
     as_chats: bool = False  # a job sets this to get each record whole: see readers/chats.py
+    render_chat: Callable[[Any], bytes] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from cnfmce._base.strings import Strings
 from cnfmce._corpus.datatypes import MAX_DOCUMENT_BYTES, CorpusFile, Section, too_large
 from cnfmce._corpus.fields import LABEL, NAMES_OF_TEXT, Field, named_field, usual_field
 from cnfmce._corpus.groups import batches_of
+from cnfmce._corpus.readers.chats import chat_document
 from cnfmce._corpus.readers.quotes import NO_QUOTING_HINT, QuoteWatch
 from cnfmce._corpus.readers.records import BETWEEN_TEXTS
+from cnfmce._corpus.readers.turns import BadRecordError
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.streams import Stream
 from cnfmce._corpus.unread import weighed
@@ -120,7 +122,7 @@ def _width(row: list[str]) -> int:
 def read_delimited(stream: Stream, section: Section, stats: ReadStatistics) -> Iterator[Strings]:
     file = section.file
     records = _records(stream, file, stats) if file.fields else ()
-    return batches_of(weighed(records, file, stats), file, stats)
+    return batches_of(weighed(records, file, stats), file)
 
 
 def _records(
@@ -136,15 +138,20 @@ def _records(
             continue
         try:
             if len(row) == width or (len(row) > width and not any(row[width:])):
-                if len(columns) == 1:
+                record = dict(zip(header, row))  # noqa: B905
+                if file.reading.as_chats:
+                    document = chat_document(record, file)
+                elif len(columns) == 1:
                     document = row[columns[0]].encode()
                 else:
                     document = BETWEEN_TEXTS.join([row[at].encode() for at in columns if row[at]])
-                yield dict(zip(header, row)), document, 4 * sum(map(len, row))  # noqa: B905
+                yield record, document, 4 * sum(map(len, row))
                 continue
             fault = f"{len(row)} fields where the header has {width}"
         except UnicodeEncodeError:
             fault = INVALID_UTF8
+        except BadRecordError as error:
+            fault = error.reason
         size = len(file.delimiter.join(row).encode(errors="surrogateescape"))
         stats.reject(f"{file.path}, line {line}", fault, size)
 

@@ -40,7 +40,7 @@ def probe_wrapped(stream: Stream, file: CorpusFile) -> CorpusFile | None:
         return None
     fields: dict[FieldPath, Field] = {}
     note_fields(outline, fields)
-    paths = choose_fields(file.path, fields, wanted)
+    paths = choose_fields(file.path, fields, wanted, as_chats=file.reading.as_chats)
     wrapper, *others = {_first_list(fields, path) for path in paths}
     if others or not wrapper or holds_turns(fields, wrapper):
         return None

@@ -20,7 +20,9 @@ from cnfmce._corpus.fields import (
     usual_field,
 )
 from cnfmce._corpus.groups import batches_of
-from cnfmce._corpus.readers.records import NotTextError, document_of
+from cnfmce._corpus.readers.chats import chat_document
+from cnfmce._corpus.readers.records import document_of
+from cnfmce._corpus.readers.turns import BadRecordError
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._corpus.unread import weighed
 
@@ -91,22 +93,25 @@ def too_deep(where: object) -> InputError:
 
 
 def read_records(records: Records, file: CorpusFile, stats: ReadStatistics) -> Iterator[Strings]:
-    return batches_of(weighed(_with_texts(records, file, stats), file, stats), file, stats)
+    return batches_of(weighed(_with_texts(records, file, stats), file, stats), file)
 
 
 def _with_texts(
     records: Records, file: CorpusFile, stats: ReadStatistics
 ) -> Iterator[tuple[Any, bytes, int]]:
     """Yield each record that is not bad, with its document and its size."""
-    plain_name = file.plain_field
+    plain_name = None if file.reading.as_chats else file.plain_field
     for where, record, size in records:
         is_flat = isinstance(record, dict) and list not in map(type, record.values())
         if is_flat and isinstance(text := record.get(plain_name), str):
             yield record, to_bytes(text), size
             continue
         try:
-            yield record, document_of(record, _paths_in(record, file), stats.not_text), size
-        except NotTextError as error:
+            if file.reading.as_chats:
+                yield record, chat_document(record, file), size
+            else:
+                yield record, document_of(record, _paths_in(record, file), stats.not_text), size
+        except BadRecordError as error:
             stats.reject(where, error.reason, size)
         except RecursionError:
             raise too_deep(where) from None
@@ -116,9 +121,9 @@ def _paths_in(record: Any, file: CorpusFile) -> Sequence[FieldPath]:
     """Find where this record has its text, since records need not be alike."""
     if not isinstance(record, dict):
         if file.fields:
-            raise NotTextError("not a JSON object")
+            raise BadRecordError("not a JSON object")
         if isinstance(record, list) and not any(isinstance(t, dict) and is_turn(t) for t in record):
-            raise NotTextError  # a row of cells, of which any may be the text
+            raise BadRecordError  # a row of cells, of which any may be the text
         return [()]
     if named_field(record, *(path[0] for path in file.text_fields)) is not None:
         return file.text_fields
@@ -128,5 +133,5 @@ def _paths_in(record: Any, file: CorpusFile) -> Sequence[FieldPath]:
     unknown: dict[FieldPath, Field] = {}
     note_fields({name: record[name] for name in record if name not in file.fields}, unknown)
     if any(field.kind == "string" for field in unknown.values()):
-        raise NotTextError(f"no field {'.'.join(file.text_fields[0])!r}")
+        raise BadRecordError(f"no field {'.'.join(file.text_fields[0])!r}")
     return file.text_fields

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -16,22 +16,25 @@ from cnfmce._corpus.fields import (
     is_turn,
     named_field,
 )
-from cnfmce._corpus.readers.tools import CALL, CALLS_OF_A_TURN, texts_of_calls, texts_of_definitions
+from cnfmce._corpus.readers.turns import (
+    CALL,
+    CALLS_OF_A_TURN,
+    REASONING,
+    RESULT,
+    TEXT,
+    TYPE_OF_A_PART,
+    BadRecordError,
+    Part,
+    kind_of,
+    parts_of,
+    spelled,
+    without_nulls,
+)
 
 BETWEEN_TEXTS = b"\n\n"
-_TYPE_OF_A_PART = ("type", "content_type", "mime_type", "modality")
-_MEDIA = re.compile("image|audio|video", re.IGNORECASE)
-_NOT_WORDS = re.compile(f"{_MEDIA.pattern}|inline_?data|file|function|tool", re.IGNORECASE)
-_WORDS = re.compile("text|reasoning|thinking|markdown|code|tool_res(ult|ponse)", re.IGNORECASE)
 _ABOUT_TOOLS = frozenset((*TOOL_DEFINITIONS, *CALLS_OF_A_TURN))
-_LONGEST_TYPE, _MOST_TYPES = 40, 20  # that are counted apart
-
-
-class NotTextError(Exception):
-    """A record holds something else where its text should be."""
-
-    def __init__(self, reason: str = "the text is not a string") -> None:
-        self.reason = reason
+_BOOKKEEPING = re.compile(r"(?i)(.*_|toolUse)?id|type|index|status|role|.*signature|cache_control")
+_MOST_TYPES = 20  # that are counted apart
 
 
 def document_of(record: Any, paths: Sequence[FieldPath], not_text: Counter[str]) -> bytes:
@@ -61,30 +64,28 @@ def _texts(
         yield from _texts(value["content"], paths, not_text, depth + 1, in_turn=True)
     elif isinstance(value, dict):
         wants_words = all(not path or path[0] in WORDS_OF_A_TURN for path in paths)
-        if depth and wants_words and (kind := _type_unless_text(value, in_turn)):
-            if CALL.search(kind):
-                yield from texts_of_calls(value)
-            else:
-                not_text[kind if kind in not_text or len(not_text) < _MOST_TYPES else "others"] += 1
+        is_part = in_turn and not paths[0] and not named_field(value, *SPEAKER_OF_A_TURN)
+        if is_part or (depth and wants_words and kind_of(value, in_turn=in_turn) != TEXT):
+            yield from _texts_of_parts(parts_of(without_nulls(value)), not_text)
             return
         steps = _steps(value, paths)
         has_tools = not _ABOUT_TOOLS.isdisjoint(value) and _is_chat(value, paths, steps)
         for name in TOOL_DEFINITIONS if has_tools else ():
-            if name not in dict(steps):
-                yield from texts_of_definitions(value.get(name))
+            if name not in dict(steps) and (tools := without_nulls(value.get(name))) != "[]":
+                yield from map(spelled, tools if isinstance(tools, list) else filter(None, [tools]))
         for name, rest in steps:
             inside = in_turn or (type(value[name]) in (list, dict) and is_turn(value))
             yield from _texts(value[name], rest, not_text, depth + 1, inside)
         for name in CALLS_OF_A_TURN if has_tools else ():
             if name not in dict(steps):
-                yield from texts_of_calls(value.get(name))
+                yield from _texts_of_parts(parts_of(without_nulls(value.get(name)), CALL), not_text)
         for name, items in value.items():
             if type(items) is list and _are_replies(value, name) and name not in dict(steps):
                 yield from _texts(items, paths, not_text, depth + 1)
     elif isinstance(value, str | bytes) and not paths[0]:
         yield value
     elif value is not None:
-        raise NotTextError
+        raise BadRecordError
 
 
 def _is_chat(
@@ -109,27 +110,24 @@ def _steps(node: dict[str, Any], paths: Sequence[FieldPath]) -> list[tuple[str, 
         return [(words, [()])]
     strings = [name for name, value in node.items() if isinstance(value, str)]
     has_speaker_alone = len(strings) == 1 and named_field(strings, *SPEAKER_OF_A_TURN)
-    if has_speaker_alone or named_field(node, *_TYPE_OF_A_PART, *WORDS_OF_A_TURN):
-        return []  # such as a tool call
-    raise NotTextError
+    if has_speaker_alone or named_field(node, *TYPE_OF_A_PART, *WORDS_OF_A_TURN, *CALLS_OF_A_TURN):
+        return []
+    raise BadRecordError
 
 
-def _type_unless_text(part: dict[str, Any], in_turn: bool) -> str | None:
-    """Return the type of a turn's part, or None if it is text.
-
-    Within a turn, a part of an unknown type may hold a path or base64, so it is no text.
-    """
-    kind = next(filter(None, map(part.get, _TYPE_OF_A_PART)), None)
-    if not isinstance(kind, str):  # then a part's one field says what it is
-        names = [name for name, value in part.items() if value is not None]
-        return (
-            names[0][:_LONGEST_TYPE]
-            if in_turn and len(names) == 1 and _NOT_WORDS.search(names[0])
-            else None
-        )
-    is_unknown = in_turn and not _WORDS.search(kind) and not part.get("text")
-    is_call = CALL.search(kind) and not part.get("text")
-    return kind[:_LONGEST_TYPE] if is_unknown or is_call or _MEDIA.search(kind) else None
+def _texts_of_parts(parts: Iterable[Part], not_text: Counter[str]) -> Iterator[str | bytes]:
+    """A call gives its function's name, and then its arguments: as spelled, or else as JSON."""
+    for kind, words, fields in parts:
+        if kind == CALL:
+            yield from (spelled(fields[n]) for n in fields if not _BOOKKEEPING.fullmatch(n))
+            yield "" if words is None else spelled(words)
+        elif kind == RESULT:
+            yield spelled(fields.get("name", ""))
+            yield from _texts_of_parts(words, not_text)
+        elif kind in (TEXT, REASONING):
+            yield words
+        else:
+            not_text[kind if kind in not_text or len(not_text) < _MOST_TYPES else "others"] += 1
 
 
 def _are_replies(node: dict[str, Any], name: str) -> bool:

@@ -19,8 +19,9 @@ from cnfmce._corpus.fields import (
     holds_replies,
 )
 from cnfmce._corpus.groups import batches_of, group_columns
-from cnfmce._corpus.readers.chats import IS_DESIRABLE, TEMPLATE_OPTIONS
-from cnfmce._corpus.readers.records import NotTextError, document_of
+from cnfmce._corpus.readers.chats import chat_document
+from cnfmce._corpus.readers.records import document_of
+from cnfmce._corpus.readers.turns import BadRecordError
 from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 from cnfmce._corpus.unread import may_hide_prose, sample_of, weigh
 
@@ -66,11 +67,11 @@ def _is_list(kind: Any) -> bool:
 
 
 def text_columns(file: CorpusFile, schema: Any) -> list[str]:
+    if file.reading.as_chats:  # every field counts
+        return list(schema.names)
     fields, names = dict(_fields_of(schema, ())), [path[0] for path in file.text_fields]
-    if file.reading.as_chats or any(fields[name,].is_list for name in names):  # a chat
+    if any(fields[name,].is_list for name in names):  # a chat
         names += [name for name in schema.names if name in TOOL_DEFINITIONS]
-    if file.reading.as_chats:
-        names += [name for name in schema.names if name in (TEMPLATE_OPTIONS, IS_DESIRABLE)]
     if replies := [name for name in schema.names if holds_replies(fields, (name,))]:
         names += [*replies, *(name for name in schema.names if name in SPEAKER_OF_A_TURN)]
     return list(dict.fromkeys(names + group_columns(file)))
@@ -97,7 +98,7 @@ def read_tables(
             if is_plain and file.group_column is None and not file.reading.as_chats:
                 found = [valid_strings(texts.column(0), stats, where, row)]
             else:
-                found = list(batches_of(_documents(texts, file, stats, where, row), file, stats))
+                found = list(batches_of(_documents(texts, file, stats, where, row), file))
             read_bytes = sum(len(documents.data) for documents in found)
             has_more = file.other_columns or not is_plain
             if has_more and may_hide_prose(file, batch.nbytes, read_bytes):
@@ -143,13 +144,16 @@ def _documents(
     for row, record in enumerate(_records(batch), first_row + 1):
         try:
             if record is None:
-                raise NotTextError(INVALID_UTF8)
+                raise BadRecordError(INVALID_UTF8)
             record = _parsed(record, row_type) if has_json else record
-            document = document_of(record, file.text_fields, stats.not_text)
+            if file.reading.as_chats:
+                document = chat_document(record, file)
+            else:
+                document = document_of(record, file.text_fields, stats.not_text)
             if not is_utf8(document):  # from a column of bytes
-                raise NotTextError(INVALID_UTF8)
+                raise BadRecordError(INVALID_UTF8)
             yield record, document
-        except NotTextError as error:
+        except BadRecordError as error:
             stats.reject(
                 f"{where}, row {row}", error.reason, batch.slice(row - first_row - 1, 1).nbytes
             )
@@ -176,7 +180,7 @@ def _parsed(value: Any, kind: Any) -> Any:
     try:
         return json.loads(value) if str(kind) == _JSON else value
     except (ValueError, RecursionError):
-        raise NotTextError("malformed JSON") from None
+        raise BadRecordError("malformed JSON") from None
 
 
 def valid_strings(column: Any, stats: ReadStatistics, where: object, first_row: int) -> Strings:
