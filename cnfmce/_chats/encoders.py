@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from operator import add
 from typing import Any, NamedTuple
 
@@ -106,13 +107,26 @@ class ModelEncoder(TextEncoder):
         return [*(token.id for token in self._backend.model.tokenize(written[len(given) :])), *rest]
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
-        return [
-            self._backend_for_plain_text.encode(text, add_special_tokens=False).ids
+        """Chats repeat their system prompts and tools, so each segment is encoded once."""
+        divided = list(map(self._before_each_marker.split, texts))
+        segments = list(set(chain.from_iterable(divided)))
+        encodings = self._backend.encode_batch_fast(segments, add_special_tokens=False)
+        ids = {
+            text: self._backend_for_plain_text.encode(text, add_special_tokens=False).ids
             if NOT_SPECIAL in text
             else encoding.ids
-            for text, encoding in zip(texts, encodings, strict=True)
-        ]
+            for text, encoding in zip(segments, encodings, strict=True)
+        }
+        return [list(chain.from_iterable(map(ids.__getitem__, some))) for some in divided]
+
+    @cached_property
+    def _before_each_marker(self) -> re.Pattern[str]:
+        """Leave out the markers on which the text before them has any bearing."""
+        added = self._backend.get_added_tokens_decoder().values()
+        names = " ".join(token.content for token in added)
+        plain = {t.content for t in added if not (t.lstrip or t.single_word or t.normalized)}
+        cuts = [name for name in self.markers if name in plain and names.count(name) == 1]
+        return re.compile(f"(?={any_of(cuts).pattern})")
 
     @cached_property
     def _backend(self) -> Any:

@@ -41,6 +41,7 @@ _TEMPLATE_FOR_TOOLS = "tool_use"
 _PROMPT_THEN_COMPLETION = "{% for message in messages %}{{ message.content }}{% endfor %}"
 _THINKING_OPTIONS = ("enable_thinking", "thinking")
 _MOST_REPLIES_RENDERED_WHOLE = 6
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _template = lru_cache(maxsize=64)(Template)  # each keeps what it has learned
 
 
@@ -94,8 +95,9 @@ class Renderer:
 
     def document(self, chat: Chat, allow_special: bool = False) -> bytes:
         """Render each reply that is to be trained on, for `exchanges_in`."""
-        plain = Chat(*self._as_plain_text(list(chat)))
-        spells_one, chat = plain != chat, chat if allow_special else plain
+        spells_one = bool(self._special_in_json.search(_as_json(chat)))
+        if spells_one and not allow_special:
+            chat = Chat(*self._as_plain_text(list(chat)))
         try:
             steps = self._steps(chat)
         except BadRecordError as error:
@@ -108,7 +110,7 @@ class Renderer:
             pieces = _around_masks(news, reply, chat.messages[number].get(MASKED_PARTS))
             texts[-1][0].extend(pieces)
             texts[-1][1].extend([_request(chat.messages, number)] * (len(pieces) // 2))
-        return to_bytes(json.dumps([spells_one, texts], ensure_ascii=False))
+        return to_bytes(_as_json([spells_one, texts]))
 
     def _steps(self, chat: Chat) -> dict[int, _Step]:
         """Calls get new ids if a result could be taken for another's, or the template needs it."""
@@ -146,9 +148,9 @@ class Renderer:
         source = source or self.templates.get(DEFAULT_TEMPLATE)
         if not source and (self.templates or not chat.is_pair):
             raise InputError("the tokenizer has no chat template: give one with --chat-template")
-        options = json.dumps({k: v for k, v in chat.options.items() if k != "tools"})
-        source = source or _PROMPT_THEN_COMPLETION
-        return _template(source, options, json.dumps(self.roles), has_tools, self.markers)
+        options = {name: value for name, value in chat.options.items() if name != "tools"}
+        source, roles = source or _PROMPT_THEN_COMPLETION, tuple(self.roles.items())
+        return _template(source, _as_json(options), roles, has_tools, self.markers)
 
     def _as_plain_text(self, value: Any) -> Any:
         if isinstance(value, str) and self._special.search(value):
@@ -160,6 +162,10 @@ class Renderer:
     @cached_property
     def _special(self) -> re.Pattern[str]:
         return any_of(self.special_tokens)
+
+    @cached_property
+    def _special_in_json(self) -> re.Pattern[str]:
+        return any_of(_as_json(name)[1:-1] for name in self.special_tokens)
 
 
 def _steps(template: Template, messages: list[Message], tools: Tools) -> dict[int, _Step]:

@@ -43,31 +43,17 @@ def any_of(names: Iterable[str]) -> re.Pattern[str]:
 class Template:
     source: str
     options: str  # as JSON, without the tools
-    roles: str  # the special tokens by their roles, as JSON
+    roles: tuple[tuple[str, str], ...]  # with their special tokens
     has_tools: bool
     markers: tuple[str, ...]  # the tokens in which a turn can end
 
     def render(self, messages: list[Message], tools: Tools, *, is_prompt: bool = False) -> str:
-        from jinja2 import TemplateSyntaxError
-        from transformers.utils.chat_template_utils import render_jinja_template
-
+        compiled, given = self._compiled
+        given = given | {"messages": messages, "tools": tools, "add_generation_prompt": is_prompt}
         try:
-            (text,), _ = render_jinja_template(
-                [messages],
-                tools,
-                chat_template=self.source,
-                add_generation_prompt=is_prompt,
-                **self._roles | self._options,
-            )
-        except TemplateSyntaxError as error:
-            raise InputError(
-                f"the chat template is wrong at line {error.lineno}: {error}"
-            ) from None
-        except ImportError:
-            raise
+            return "".join(compiled.root_render_func(compiled.new_context(given, shared=True)))
         except Exception as error:  # a template is a program, and can raise anything
             raise BadRecordError(f"the template fails ({str(error)[:_LONGEST_SHOWN]})") from None
-        return str(text)
 
     def exchange(self, messages: list[Message], tools: Tools, following: str) -> tuple[str, str]:
         """Give the prompt of the last message, and all that the model writes after it.
@@ -121,7 +107,7 @@ class Template:
                 return reply + after[: end.end()]
             has_marker = MARKER.match(between.lstrip()) or self._markers.match(between.lstrip())
             if not has_marker and not reply.rstrip().endswith(self.markers):
-                reply += self._roles.get("eos_token", "")
+                reply += dict(self.roles).get("eos_token", "")
             reply, closing = reply.rstrip(), after
         if not reply.endswith(self.markers):
             raise BadRecordError(
@@ -158,12 +144,27 @@ class Template:
         return TOOLS if self.has_tools else None
 
     @cached_property
-    def _options(self) -> dict[str, Any]:
-        return dict(json.loads(self.options))
+    def _compiled(self) -> tuple[Any, dict[str, Any]]:
+        """Compile it as transformers does, whose own rendering would copy the chat each time."""
+        from jinja2 import TemplateSyntaxError
+        from transformers.utils.chat_template_utils import _compile_jinja_template
+
+        try:
+            compiled = _compile_jinja_template(self.source)
+        except TemplateSyntaxError as error:
+            raise InputError(
+                f"the chat template is wrong at line {error.lineno}: {error}"
+            ) from None
+        return compiled, {
+            **compiled.globals,
+            "documents": None,
+            **dict(self.roles),
+            **self._options,
+        }
 
     @cached_property
-    def _roles(self) -> dict[str, str]:
-        return dict(json.loads(self.roles))
+    def _options(self) -> dict[str, Any]:
+        return dict(json.loads(self.options))
 
     @cached_property
     def _markers(self) -> re.Pattern[str]:

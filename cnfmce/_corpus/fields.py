@@ -94,11 +94,12 @@ def choose_fields(
 
 def fields_of_a_chat(names: Collection[str], turns: Collection[str]) -> list[str]:
     """Choose a list of turns, or else a prompt and its completion. `turns` hold turns."""
+    if chat := named_field(turns, *_NAMES_OF_A_CHAT):
+        return [chat]
     prompt, completion = named_field(names, *_PROMPTS), named_field(names, *_COMPLETIONS)
     lists = [name for name in turns if name.strip().casefold() not in SYSTEM_PROMPTS]
-    chat = named_field(lists, *_NAMES_OF_A_CHAT) or (lists[0] if len(lists) == 1 else None)
-    if chat and chat not in (prompt, completion, HISTORY):
-        return [chat]
+    if len(lists) == 1 and lists[0] not in (prompt, completion, HISTORY):
+        return lists
     history, *inputs = (named_field(names, name) for name in (HISTORY, "input", "context"))
     found = [history, prompt, *inputs, completion] if prompt and completion else []
     return list(dict.fromkeys(filter(None, found)))

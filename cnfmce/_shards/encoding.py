@@ -81,14 +81,12 @@ class ChatEncoding:
         tokenizer = self.tokenizer()
         for chats, owners in batches:
             for chat, source in zip(chats, owners.tolist(), strict=True):
-                counts.setdefault(source, Counter()).update(
-                    documents=1,
-                    documents_with_special_tokens=int(spells_special(chat)),
-                )
+                found = counts.setdefault(source, Counter())
+                found["documents"] += 1
+                found["documents_with_special_tokens"] += spells_special(chat)
             for example in tokenizer.examples(chats):
-                counts[int(owners[example.chat])].update(
-                    tokens=len(example.labels),
-                    examples=1,
-                    reply_tokens=len(example.labels) - example.labels.count(NO_LABEL),
-                )
+                found = counts[int(owners[example.chat])]
+                found["tokens"] += len(example.labels)
+                found["examples"] += 1
+                found["reply_tokens"] += len(example.labels) - example.labels.count(NO_LABEL)
                 yield example

@@ -298,7 +298,7 @@ def test_a_field_that_first_comes_late_is_never_dropped(tmp_path, late, named):
     files["a.jsonl"] = json_lines([pair] * 300 + [pair | late])
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
-        with pytest.raises(InputError, match=rf"(?s)1 of 301 .*{name}, .*\w+ 30[12]: .*{named}"):
+        with pytest.raises(InputError, match=rf"(?s)1 of 301 .*{name}, .*\w+ (301|602): .*{named}"):
             chats_in(tmp_path / name)
         assert len(chats_in(tmp_path / name, max_bad_records=1)) == 300
 

@@ -123,7 +123,7 @@ def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> Chat:
         else:
             found = _messages(_in_turns(value) if name.casefold() == HISTORY else value, role)
             messages += [m | {"weight": 0} if m["role"] == ASSISTANT else m for m in found]
-    options = _options(rest)
+    options = _options(rest) if rest else {"tools": None}
     check_is_wanted(rest)
     if rest and not named:
         _check_is_metadata(rest, [message["content"].strip() for message in messages])
@@ -174,7 +174,7 @@ def _options(record: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(options, dict):
         raise BadRecordError("chat_template_kwargs that are not a JSON object")
     options = {name: _parsed(record.pop(name)) for name in _OPTIONS if name in record} | options
-    given = [take(record, name) for name in (*TOOL_DEFINITIONS, "toolConfig")] if record else []
+    given = [take(record, name) for name in (*TOOL_DEFINITIONS, "toolConfig")]
     return options | {"tools": list(_definitions([options.get("tools"), *given])) or None}
 
 
@@ -201,6 +201,8 @@ def _messages(value: Any, role: str) -> list[Message]:
     """Make messages from turns, or one message with this role from a text or its parts."""
     if value in (None, "", []):
         return []
+    if type(value) is list and all(map(_is_message, value)):
+        return value
     if not _holds_turns(value):
         value = {"role": role, "content": value} if role != SYSTEM else _system_turn(value)
     elif role == SYSTEM and isinstance(value, dict):
@@ -221,6 +223,12 @@ def _messages(value: Any, role: str) -> list[Message]:
         else:
             turns.append(turn)
     return [message for turn in turns for message in _messages_of(turn)]
+
+
+def _is_message(turn: Any) -> bool:
+    """The commonest turn is in its final form already."""
+    is_short = type(turn) is dict and len(turn) == 2 and type(turn.get("content")) is str
+    return is_short and turn.get("role") in (SYSTEM, USER, ASSISTANT)
 
 
 def _system_turn(value: Any) -> dict[str, Any]:
