@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from cnfmce._base.files import LocalPath
 from cnfmce._corpus.datatypes import BATCH_BYTES, MAX_DOCUMENT_BYTES, CorpusFile, Section, too_large
-from cnfmce._corpus.streams import Stream
+from cnfmce._corpus.streams import Stream, open_text
 
 Boundary: TypeAlias = tuple[bytes, ...]  # the ways in which a record can end
 LINE_END: Boundary = (b"\n",)
 BLANK_LINE: Boundary = (b"\n\n", b"\n\r\n")
 _PAST_ANY_FILE = 1 << 62
+_MOST_BYTES_COUNTED = 1 << 30
 
 
 class Chunk(NamedTuple):
@@ -29,6 +31,12 @@ class Position(NamedTuple):
 
     def __str__(self) -> str:
         data, file, offset, line = self.chunk
+        # Beside rendering chats, it takes no time to count the lines that come before them.
+        is_near = isinstance(file.path, LocalPath) and offset < _MOST_BYTES_COUNTED
+        if line is None and file.reading.as_chats and is_near:
+            with open_text(file) as stream:
+                before = read_chunks(stream, Section(file, 0, 0, 0, offset - 1), LINE_END)
+                line = 1 + sum(chunk.data.count(b"\n") for chunk in before)
         if line is None:
             return f"{file.path}, byte {offset + self.at}"
         line += data.count(b"\n", 0, self.at)

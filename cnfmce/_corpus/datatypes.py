@@ -55,9 +55,7 @@ class CorpusFile:
         for name in self.fields if self.reading.as_chats else (path[0] for path in paths):
             if name and self.fields.count(name) > 1:
                 raise InputError(f"{self.path} has two fields named {name!r}")
-        unread = unread_fields(fields, paths)
-        if self.reading.as_chats:  # only naming the fields leaves any out
-            unread = tuple(name for name in unread if wanted and "." not in name)
+        unread = () if self.reading.as_chats else unread_fields(fields, paths)  # see chats.py
         return replace(self, text_fields=paths, unread_fields=unread)
 
     @property

@@ -14,7 +14,7 @@ DEFAULT_BAD_SHARE = 0.001
 INVALID_UTF8 = "invalid UTF-8"
 ENCODING_HINT = "name its encoding with --encoding, such as gb18030, shift_jis or cp1252"
 _EXAMPLES = 5
-_COUNTERS = ("bad", "not_text", "unread")
+_COUNTERS = ("bad", "not_text", "unread", "not_named")
 
 
 def describe_skipped(reasons: dict[str, str]) -> list[str]:
@@ -59,6 +59,7 @@ class ReadStatistics:
     record_bytes: int = 0  # of JSON and CSV as they are stored, which is how their bad ones count
     unread: Counter[str] = field(default_factory=Counter)  # bytes of prose, by field: an estimate
     not_text: Counter[str] = field(default_factory=Counter)  # parts of records, by their type
+    not_named: Counter[str] = field(default_factory=Counter)  # chats, by a field that is left out
     examples: list[str] = field(default_factory=list)
     skipped_files: dict[str, str] = field(default_factory=dict)  # of those that a task probed
 
@@ -106,11 +107,13 @@ class ReadStatistics:
         if self.not_text:
             types = ", ".join(f"{count:,} {kind}" for kind, count in self.not_text.most_common())
             lines.append(f"parts of records skipped, since they are not text: {types}")
+        if self.not_named:
+            lines.append(describe_unread([name for name, _ in self.not_named.most_common()]))
         return lines + describe_skipped(self.skipped_files)
 
     def to_json(self) -> dict[str, Any]:
         values = vars(self) | {name: dict(getattr(self, name)) for name in _COUNTERS}
-        rare = ("skipped_files", "not_text", "bad_bytes", "record_bytes", "unread")
+        rare = ("skipped_files", "not_text", "bad_bytes", "record_bytes", "unread", "not_named")
         return {name: value for name, value in values.items() if value or name not in rare}
 
     @classmethod

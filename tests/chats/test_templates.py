@@ -21,6 +21,7 @@ from cnfmce._chats.loading import model_chat_tokenizer
 from cnfmce._corpus.datatypes import CorpusFile
 from cnfmce._corpus.readers.chats import chat_document
 from cnfmce._corpus.readers.turns import BadRecordError
+from cnfmce._corpus.statistics import ReadStatistics
 
 if not (TRL := find_spec("trl")):  # importing it would take seconds
     pytest.skip("TRL is not installed", allow_module_level=True)
@@ -97,7 +98,9 @@ def draw(rng, rounds=None, calling=None, is_plain=False):
 def tokenized(ours, record):
     reading = make_settings().for_chats(ours.renderer.document).reading
     file = CorpusFile(LocalPath("a.jsonl"), 0, "", reading, "jsonl")
-    return list(ours.examples([chat_document(json.loads(json.dumps(record)), file)]))
+    return list(
+        ours.examples([chat_document(json.loads(json.dumps(record)), file, ReadStatistics())])
+    )
 
 
 def words_in(value):

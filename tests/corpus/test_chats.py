@@ -306,6 +306,8 @@ def test_a_field_that_first_comes_late_is_never_dropped(tmp_path, late, named):
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
+        ({"role": "assistant", "refusal": "I would not."}, "'refusal' is not read"),
+        (ASKED | {"tool_calls": [CALL]}, "call, in a turn of the user"),
         (SAID | {"weight": 0.5}, "'weight' is 0.5"),
         (SAID | {"train_detail": [{"begin_offset": 0, "train": False}]}, "'train_detail'"),
         (SAID | {"content": [{"text": "a", "aside": "b c"}]}, "not read \\('aside'"),
@@ -322,7 +324,7 @@ def test_a_reply_that_cannot_be_read_whole_is_a_bad_record(chat_of, reply, cause
         chat_of({"messages": [ASKED, reply]})
 
 
-def test_named_fields_leave_out_other_texts_but_not_the_system_prompt_or_the_tools(chat_of):
+def test_named_fields_leave_out_other_texts_but_not_the_system_prompt_or_the_tools(chat_of, caplog):
     record = {
         "system": "Be brief.",
         "tools": [GREET],
@@ -333,6 +335,7 @@ def test_named_fields_leave_out_other_texts_but_not_the_system_prompt_or_the_too
         chat = chat_of(wrapped, text_column=name)
         assert chat["messages"] == [SYSTEM, ASKED, SAID]
         assert chat["options"]["tools"][0]["function"] == GREET
+    assert caplog.text.count("may hold text: verdict (") == 2
 
 
 def test_a_cell_that_is_not_utf8_is_a_bad_record(tmp_path):
@@ -341,3 +344,20 @@ def test_a_cell_that_is_not_utf8_is_a_bad_record(tmp_path):
     )
     with pytest.raises(InputError, match="line 42: invalid UTF-8"):
         chats_in(tmp_path)
+
+
+def test_several_answers_are_never_joined_into_one(chat_of):
+    with pytest.raises(InputError, match="unknown speaker"):
+        chat_of({"question": PROMPT, "answer": ["Yes", "Aye"]})
+
+
+def test_an_option_in_a_column_reaches_the_template(tmp_path):
+    (tmp_path / "a.csv").write_text("prompt,completion,enable_thinking\na,b,False\na,b,\n")
+    assert [chat["options"].get("enable_thinking") for chat in chats_in(tmp_path)] == [False, None]
+
+
+def test_a_bad_chat_far_into_a_large_file_is_named_by_its_line(tmp_path):
+    good = {"prompt": "a" * 1000, "completion": REPLY}
+    (tmp_path / "a.jsonl").write_bytes(json_lines([good] * 4000 + [{"prompt": PROMPT}, good]))
+    with pytest.raises(InputError, match=r"a.jsonl, line 4001: "):
+        chats_in(tmp_path, max_bad_records=0)

@@ -41,7 +41,7 @@ from cnfmce._corpus.readers.turns import (
     take,
     without_nulls,
 )
-from cnfmce._corpus.statistics import INVALID_UTF8
+from cnfmce._corpus.statistics import INVALID_UTF8, ReadStatistics
 
 USER, ASSISTANT, TOOL, DEVELOPER = "user", "assistant", "tool", "developer"
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")  # templates differ
@@ -81,16 +81,21 @@ def is_reply(message: Message) -> bool:
     return message["role"] == ASSISTANT and bool(has_text) and message.get("weight") != 0
 
 
-def chat_document(record: Any, file: CorpusFile) -> bytes:
+def chat_document(record: Any, file: CorpusFile, stats: ReadStatistics) -> bytes:
     """Give a record's chat as the job renders it, or nothing if the record is empty."""
     if file.format in ("parquet", "orc", "arrow"):
         record = _decoded(without_nulls(record))
     if not isinstance(record, list | dict):
         raise BadRecordError("a plain text, which holds no chat")
-    if isinstance(record, list):
-        chat = _chat({"messages": record}, ())
-    else:
-        chat = _chat(record, file.text_fields if file.reading.text_column else ())
+    named = file.text_fields if file.reading.text_column and isinstance(record, dict) else ()
+    chat, rest = _chat(record if isinstance(record, dict) else {"messages": record}, named)
+    for name in _unread(rest, chat.messages):
+        if not named:
+            raise BadRecordError(
+                f"a field that is not read ({name!r}): to use it or to leave it out, name each "
+                "field of the chat with --text-column, the replies' last"
+            )
+        stats.not_named[name] += 1
     if not chat.messages:
         return b""
     if not any(map(is_reply, chat.messages[1:])):
@@ -101,8 +106,8 @@ def chat_document(record: Any, file: CorpusFile) -> bytes:
     return file.reading.render_chat(chat)
 
 
-def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> Chat:
-    """The last of the text fields holds the replies, and any others lead up to it."""
+def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> tuple[Chat, dict[str, Any]]:
+    """Give the chat and the other fields. The last text field holds the replies."""
     turns = [name for name, value in record.items() if _holds_turns(value)]
     paths = named or [(name,) for name in fields_of_a_chat(record, turns)]
     rest = filled(record)
@@ -125,9 +130,7 @@ def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> Chat:
             messages += [m | {"weight": 0} if m["role"] == ASSISTANT else m for m in found]
     options = _options(rest) if rest else {"tools": None}
     check_is_wanted(rest)
-    if rest and not named:
-        _check_is_metadata(rest, [message["content"].strip() for message in messages])
-    return Chat(messages, options, bool(values) and isinstance(values[-1], str))
+    return Chat(messages, options, bool(values) and isinstance(values[-1], str)), rest
 
 
 def _holds_turns(value: Any) -> bool:
@@ -146,17 +149,15 @@ def _take_at(rest: dict[str, Any], record: dict[str, Any], path: FieldPath) -> A
     return value
 
 
-def _check_is_metadata(fields: dict[str, Any], said: list[str]) -> None:
+def _unread(fields: dict[str, Any], messages: list[Message]) -> Iterator[str]:
     """A copy of a turn loses nothing, and nor does one of the whole chat, as in Alpaca's `text`."""
+    said = [message["content"].strip() for message in messages]
     for name, value in fields.items():
-        for text in texts_in(name, value):
-            is_whole = name == "text" and len(said) > 1
-            is_whole = is_whole and all(p in text for s in said for p in s.split("\n\n"))
-            if not is_whole and text.strip() not in said:
-                raise BadRecordError(
-                    f"a field that is not read ({name[:_LONGEST_SHOWN]!r}): to use it or to leave "
-                    "it out, name each field of the chat with --text-column, the replies' last"
-                )
+        if name == "text" and len(said) > 1:
+            is_whole = all(piece in str(value) for text in said for piece in text.split("\n\n"))
+            value = None if is_whole else value
+        if any(text.strip() not in said for text in texts_in(name, value)):
+            yield name[:_LONGEST_SHOWN]
 
 
 def _in_turns(pairs: Any) -> Any:
@@ -173,7 +174,11 @@ def _options(record: dict[str, Any]) -> dict[str, Any]:
     options = _parsed(take(record, "chat_template_kwargs")) or {}
     if not isinstance(options, dict):
         raise BadRecordError("chat_template_kwargs that are not a JSON object")
-    options = {name: _parsed(record.pop(name)) for name in _OPTIONS if name in record} | options
+    for name in _OPTIONS:
+        if (value := record.pop(name, "")) != "":  # CSV has empty cells, and Python's False
+            options.setdefault(
+                name, _parsed(value.lower() if value in ("True", "False") else value)
+            )
     given = [take(record, name) for name in (*TOOL_DEFINITIONS, "toolConfig")]
     return options | {"tools": list(_definitions([options.get("tools"), *given])) or None}
 
@@ -203,13 +208,13 @@ def _messages(value: Any, role: str) -> list[Message]:
         return []
     if type(value) is list and all(map(_is_message, value)):
         return value
-    if not _holds_turns(value):
-        value = {"role": role, "content": value} if role != SYSTEM else _system_turn(value)
-    elif role == SYSTEM and isinstance(value, dict):
-        value = _system_turn(value)
+    if role == SYSTEM and isinstance(value, dict) and _holds_turns(value):
+        value = value | {"role": SYSTEM}  # Gemini gives it any role
+    elif not isinstance(value, list | dict) or (role == SYSTEM and not _holds_turns(value)):
+        value = {"role": role, "content": value}
     speakers = value.get(named_field(value, *SPEAKER_OF_A_TURN)) if isinstance(value, dict) else ""
     if isinstance(speakers, list):
-        columns = {name: items for name, items in value.items() if isinstance(items, list)}
+        columns = {k: v if isinstance(v, list) else [v] * len(speakers) for k, v in value.items()}
         if len(set(map(len, columns.values()))) > 1:
             raise BadRecordError(f"lists of turns that differ in length ({', '.join(columns)})")
         value = [dict(zip(columns, t, strict=True)) for t in zip(*columns.values(), strict=True)]
@@ -231,11 +236,6 @@ def _is_message(turn: Any) -> bool:
     return is_short and turn.get("role") in (SYSTEM, USER, ASSISTANT)
 
 
-def _system_turn(value: Any) -> dict[str, Any]:
-    """Gemini gives its system prompt any role."""
-    return value | {"role": SYSTEM} if _holds_turns(value) else {"role": SYSTEM, "content": value}
-
-
 def _turn(turn: Any) -> _Turn:
     fields = filled(turn) if isinstance(turn, dict) else {}
     speaker = str(take(fields, *SPEAKER_OF_A_TURN) or "").strip().casefold()
@@ -254,12 +254,14 @@ def _turn(turn: Any) -> _Turn:
         parts = list(
             parts_of(take(fields, *WORDS_OF_A_TURN), CALL if speaker in _CALLERS else TEXT)
         )
-    if fields and role == ASSISTANT:
+    if fields:
         thoughts = [fields.pop(name) for name in REASONING_FIELDS if name in fields]
         distinct = [one for at, one in enumerate(thoughts) if one not in thoughts[:at]]
-        parts += parts_of(distinct, REASONING)
+        parts += parts_of(list(filter(None, distinct)), REASONING)
         parts += parts_of([take(fields, name) or None for name in CALLS_OF_A_TURN], CALL)
     is_trained = take_flags(fields) is not False
+    if role == ASSISTANT and not parts and (unread := next(_unread(fields, []), None)):
+        raise BadRecordError(f"a reply without words ({unread!r} is not read): give it `content`")
     for part in parts:
         asked = take_flags(part.fields)
         part.fields["weight"] = is_trained if asked is None else asked

@@ -140,7 +140,7 @@ def _records(
             if len(row) == width or (len(row) > width and not any(row[width:])):
                 record = dict(zip(header, row))  # noqa: B905
                 if file.reading.as_chats:
-                    document = chat_document(record, file)
+                    document = chat_document(record, file, stats)
                 elif len(columns) == 1:
                     document = row[columns[0]].encode()
                 else:

@@ -108,7 +108,7 @@ def _with_texts(
             continue
         try:
             if file.reading.as_chats:
-                yield record, chat_document(record, file), size
+                yield record, chat_document(record, file, stats), size
             else:
                 yield record, document_of(record, _paths_in(record, file), stats.not_text), size
         except BadRecordError as error:

@@ -147,7 +147,7 @@ def _documents(
                 raise BadRecordError(INVALID_UTF8)
             record = _parsed(record, row_type) if has_json else record
             if file.reading.as_chats:
-                document = chat_document(record, file)
+                document = chat_document(record, file, stats)
             else:
                 document = document_of(record, file.text_fields, stats.not_text)
             if not is_utf8(document):  # from a column of bytes
