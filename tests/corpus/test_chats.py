@@ -86,7 +86,7 @@ def share_gpt(*turns):
             [SYSTEM, ASKED, SAID],
         ),
         ({"messages": {"role": ["user", "assistant"], "content": [PROMPT, REPLY]}}, [ASKED, SAID]),
-        ({"completion": REPLY, "prompt": PROMPT}, [ASKED, SAID]),
+        ({"completion": REPLY, "prompt": PROMPT, "meta": {"from": "web"}}, [ASKED, SAID]),
         ({"Question": PROMPT, "Answer": REPLY}, [ASKED, SAID]),
         ({"instruction": PROMPT, "input": "", "output": REPLY}, [ASKED, SAID]),
         (
@@ -343,6 +343,13 @@ def test_a_cell_that_is_not_utf8_is_a_bad_record(tmp_path):
         b"system,prompt,completion\n" + b"s,a,b\n" * 40 + b"\xe9,a,b\n"
     )
     with pytest.raises(InputError, match="line 42: invalid UTF-8"):
+        chats_in(tmp_path)
+
+
+@pytest.mark.parametrize("turns", [7, "hello", [{"said": "hello"}]])
+def test_what_stands_in_the_place_of_turns_is_bad_and_not_empty(tmp_path, turns):
+    (tmp_path / "a.jsonl").write_bytes(json_lines({"messages": t} for t in ([ASKED, SAID], turns)))
+    with pytest.raises(InputError, match="line 2: "):
         chats_in(tmp_path)
 
 

@@ -87,10 +87,15 @@ def chat_document(record: Any, file: CorpusFile, stats: ReadStatistics) -> bytes
         record = _decoded(without_nulls(record))
     if not isinstance(record, list | dict):
         raise BadRecordError("a plain text, which holds no chat")
-    named = file.text_fields if file.reading.text_column and isinstance(record, dict) else ()
-    chat, rest = _chat(record if isinstance(record, dict) else {"messages": record}, named)
+    paths = file.text_fields
+    if isinstance(record, list):
+        record, paths = {"messages": record}, (("messages",),)
+    elif not file.reading.text_column:  # records need not be alike
+        turns = [name for name, value in record.items() if _holds_turns(value)]
+        paths = tuple((name,) for name in fields_of_a_chat(record, turns)) or paths
+    chat, rest = _chat(record, paths)
     for name in _unread(rest, chat.messages):
-        if not named:
+        if not file.reading.text_column:
             raise BadRecordError(
                 f"a field that is not read ({name!r}): to use it or to leave it out, name each "
                 "field of the chat with --text-column, the replies' last"
@@ -106,10 +111,8 @@ def chat_document(record: Any, file: CorpusFile, stats: ReadStatistics) -> bytes
     return file.reading.render_chat(chat)
 
 
-def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> tuple[Chat, dict[str, Any]]:
+def _chat(record: dict[str, Any], paths: tuple[FieldPath, ...]) -> tuple[Chat, dict[str, Any]]:
     """Give the chat and the other fields. The last text field holds the replies."""
-    turns = [name for name, value in record.items() if _holds_turns(value)]
-    paths = named or [(name,) for name in fields_of_a_chat(record, turns)]
     rest = filled(record)
     values = [_take_at(rest, record, path) for path in paths]
     messages = [
@@ -130,12 +133,12 @@ def _chat(record: dict[str, Any], named: tuple[FieldPath, ...]) -> tuple[Chat, d
             messages += [m | {"weight": 0} if m["role"] == ASSISTANT else m for m in found]
     options = _options(rest) if rest else {"tools": None}
     check_is_wanted(rest)
-    return Chat(messages, options, bool(values) and isinstance(values[-1], str)), rest
+    return Chat(messages, options, isinstance(values[-1], str)), rest
 
 
 def _holds_turns(value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
-    return any(isinstance(item, dict) and named_field(item, *SPEAKER_OF_A_TURN) for item in items)
+    return any(isinstance(item, dict) and is_turn(item) for item in items)
 
 
 def _take_at(rest: dict[str, Any], record: dict[str, Any], path: FieldPath) -> Any:
@@ -189,6 +192,8 @@ def _definitions(value: Any) -> Iterator[dict[str, Any]]:
         for item in value:
             yield from _definitions(item)
     elif isinstance(value, dict) and (inner := named_field(value, *_LISTS_OF_TOOLS)):
+        if unread := next(_unread(value | {inner: None}, []), None):
+            raise BadRecordError(f"tools with a field that is not read ({unread!r})")
         yield from _definitions(value[inner])
     elif value:
         function = _parsed(value.get("function", value)) if isinstance(value, dict) else None
