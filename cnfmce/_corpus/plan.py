@@ -140,7 +140,7 @@ def check_statistics(sources: Sequence[Source], source_stats: Sequence[ReadStati
         stats.check(source)
         if not stats.parts:
             cause = "the sample holds no document" if stats.not_sampled else "it holds no text"
-            raise empty_source(source, cause)
+            raise empty_source(source, "; ".join(stats.examples) or cause)
 
 
 def warn_of_skipped(sources: Sequence[Source], source_stats: Sequence[ReadStatistics]) -> None:

@@ -110,6 +110,8 @@ def test_what_a_template_leaves_out_is_named_with_its_line(shown):
         ("2", "the tools", "change"),
         ("3", "the reasoning of turn 2, by the assistant", "change"),
     ]
+    with pytest.raises(InputError, match=r"is empty: .*line 1: the template leaves"):
+        shown(case / "model", case / "chats.jsonl", max_bad_records=3)
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
