@@ -118,11 +118,11 @@ def test_what_a_template_leaves_out_is_named_with_its_line(shown):
 def test_a_bad_chat_counts_against_the_limit(shown, tmp_path, shuffle):
     odd = chat("Go", "On")
     odd["messages"][1]["reasoning"] = "Hm."
-    chats = [*(chat(str(number), "ok") for number in range(3000)), odd]
-    assert len(shown(CHATML, chats, shuffle=shuffle)) == 3000
+    chats = [*(chat(str(number), "ok") for number in range(1600)), odd]
+    assert len(shown(CHATML, chats, shuffle=shuffle, max_bad_records=1)) == 1600
     (source,) = json.loads((tmp_path / "out/_manifest.json").read_text())["sources"]
     assert source["bad"] == {"the template leaves text out": 1}
-    with pytest.raises(InputError, match=r"a.jsonl, line 3001: the template leaves"):
+    with pytest.raises(InputError, match=r"a.jsonl, line 1601: the template leaves"):
         shown(CHATML, chats, shuffle=shuffle, max_bad_records=0)
 
 

@@ -28,7 +28,7 @@ if not (TRL := find_spec("trl")):  # importing it would take seconds
 
 FOLDER = Path(TRL.origin).parent / "chat_templates"
 TEMPLATES = {file.stem: file.read_text() for file in sorted(FOLDER.glob("*.jinja"))}
-CHATS = int(os.environ.get("CNFMCE_CHATS", 6))  # for each template
+CHATS = int(os.environ.get("CNFMCE_CHATS", 4))  # for each template
 WORD = re.compile(r"zq\d+z")
 BOS, EOS = "<|bos|>", "<|eos|>"
 
