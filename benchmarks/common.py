@@ -1,17 +1,21 @@
 """What the benchmarks share: arguments, corpus folders, cached vocabularies and measuring."""
 
 import argparse
+import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import cnfmce
 from cnfmce._base.settings import Source
@@ -54,6 +58,29 @@ def sample_for(folder: Path, megabytes: float) -> float:
     return min(1.0, round(megabytes * 1e6 / plan.text_bytes, 3))
 
 
+def copies_of(folder: Path, copies: int, work: Path) -> Path:
+    """A larger corpus. Each further copy swaps some common letters, so that its words differ."""
+    if copies == 1:
+        return folder
+    made, rng, texts = work / f"{folder.name}-{copies}-copies", random.Random(0), documents(folder)
+    made.mkdir(parents=True, exist_ok=True)
+    common = [letter for letter, _ in Counter("".join(texts[:200])).most_common(60)]
+    han = [letter for letter in common if letter.isalpha() and not letter.isascii()]
+    for copy in range(copies):
+        small = rng.sample(han or "bcdfghklmnprstvwy", 16 if han else 4)
+        capitals = rng.sample("BCDFGHLMPRSTW", 4)
+        before, after = "".join(small + capitals), "".join(small[1:] + small[:1] + capitals[1:] + capitals[:1])
+        if not (file := made / f"{copy}.parquet").exists():
+            if han:
+                changed = [text.translate(str.maketrans(before, after)) for text in texts]
+            else:  # as bytes, which is much faster
+                table = bytes.maketrans(before.encode(), after.encode())
+                changed = [text.encode().translate(table) for text in texts]
+            column = pa.array(changed if copy else texts, pa.large_string())
+            pq.write_table(pa.table({"text": column}), file, row_group_size=100, compression="zstd")
+    return made
+
+
 def trained(
     work: Path, folder: Path, vocab_size: int, sample: float = 1.0, **settings: Any
 ) -> Path:
@@ -87,6 +114,15 @@ class Run(NamedTuple):
     output: str
 
 
+def unnamed_bytes(process: psutil.Process) -> int:
+    """Of its open files that have no name, as our scratch files are. This needs Linux."""
+    total = 0
+    for file in Path(f"/proc/{process.pid}/fd").glob("*"):
+        with suppress(OSError):
+            total += (found := os.stat(file)).st_size * (found.st_nlink == 0)
+    return total
+
+
 def run_measured(command: Sequence[object]) -> Run:
     """Run a command to its end, sampling the memory of every process under it."""
     peaks: dict[str, int] = defaultdict(int)
@@ -94,16 +130,17 @@ def run_measured(command: Sequence[object]) -> Run:
     with tempfile.TemporaryFile("w+") as output:
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT)
         while process.poll() is None:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 family = [process, *process.children(recursive=True)]
                 sizes = {member: member.memory_info().rss >> 20 for member in family}
                 peaks["all"] = max(peaks["all"], sum(sizes.values()))
+                peaks["scratch"] = max(peaks["scratch"], unnamed_bytes(process) >> 20)
                 for member, size in sizes.items():
                     kind = "JVM" if member.name() == "java" else "worker"
                     kind = "driver" if member == process else kind
                     peaks[kind] = max(peaks[kind], size)
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+                process.wait(0.1)
         seconds = time.perf_counter() - started
         output.seek(0)
         text = output.read()

@@ -8,8 +8,9 @@ import installing
 import pytest
 from hypothesis import HealthCheck, settings
 from outputs import command_into  # noqa: F401
-from support import ROOT, Printed, prose, train_in_process, write_jsonl
+from support import ROOT, SAMPLED, Printed, prose, train_in_process, write_jsonl
 
+import cnfmce
 from cnfmce._cli import main
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
@@ -112,9 +113,15 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tok():
-    """1,000 tokens from the documents of `corpus`."""
+    """1,000 tokens from the documents of `corpus`, under the preset `paper`."""
     documents = [text for number in range(3) for text in prose(60, seed=number)]
     return train_in_process(documents, vocab_size=1000)
+
+
+@pytest.fixture(scope="session")
+def sampled(corpus):
+    """As `tok`, but with the default settings, and a digest so small that it is a sample."""
+    return cnfmce.train(corpus, 1000, spark=False, **SAMPLED)
 
 
 @pytest.fixture(scope="session")

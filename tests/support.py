@@ -26,7 +26,7 @@ from cnfmce._training.train import train_vocabulary
 
 ROOT = Path(__file__).parent.parent
 CNFMCE = [sys.executable, "-m", "cnfmce"]
-SAMPLED = {"digest_bytes": 200_000}  # so little that 200 documents of `prose` are sampled
+SAMPLED = {"digest_bytes": 200_000}  # so little that 180 documents of `prose` are sampled
 
 
 class Printed(NamedTuple):

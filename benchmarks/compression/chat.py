@@ -12,11 +12,12 @@ from cnfmce._evaluation.rivals.patterns import O200K
 SIZE = 32_768
 KINDS = ("en", "code", "multi")
 SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "`--preset model`": {"preset": "model"},
+    "`--preset paper`": {},
+    "the default": {"preset": "model"},
     "`--preset chat`": {"preset": "chat"},
     "`--no-cross-sentences`": {"cross_sentences": False},
     "`--split-digits`": {"split_digits": True},
+    "`--split-operators`": {"split_operators": True},
     "`--character-coverage 0.9995`": {"character_coverage": 0.9995},
     "`--min-documents 10`": {"min_documents": 10},
     "`--max-phrase-share 0.05`": {"max_phrase_share": 0.05},
@@ -39,7 +40,7 @@ if __name__ == "__main__":
     def ours(name: str) -> list[object]:
         ids = {}
         for kind in KINDS:
-            settings = {"spark": False, **SETTINGS[name]}
+            settings = {"spark": False, "preset": "paper", **SETTINGS[name]}
             vocab = trained(given.work, folders[kind], SIZE, samples[kind], **settings)
             ids[kind] = np.concatenate(cnfmce.Tokenizer.load(vocab).encode_batch(unseen[kind]))
         high_bytes = np.mean((ids["multi"] > 127) & (ids["multi"] < 256))

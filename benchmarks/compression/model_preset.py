@@ -1,4 +1,4 @@
-"""`--preset model` beside a BPE of the same size from the same mixture of six kinds of text."""
+"""The default beside a BPE of the same size from the same mixture of six kinds of text."""
 
 from pathlib import Path
 from typing import Any
@@ -43,12 +43,12 @@ if __name__ == "__main__":
     corpus, vocab = given.corpus, given.work / f"model-{given.size}"
     sources = [{"name": kind, "paths": min((corpus / "train" / kind).iterdir())} for kind in KINDS]
     if not vocab.exists():
-        cnfmce.train(None, given.size, False, output=vocab, sources=sources, preset="model")
+        cnfmce.train(None, given.size, False, output=vocab, sources=sources)
     unlike = sorted((corpus / "unlike").iterdir())
     heldout = [corpus / "heldout" / kind for kind in KINDS]
     found = pairs(vocab, heldout) | pairs(vocab, unlike)
     print_table(
-        ["text", "BPE", "`--preset model`", "tokens saved", "torn words in 1,000"],
+        ["text", "BPE", "ours", "tokens saved", "torn words in 1,000"],
         (
             [
                 name,

@@ -7,7 +7,7 @@ if __name__ == "__main__":
     given = parser(__doc__, vocabs=True).parse_args()
     file, pattern = qwen(given.vocabs)
     table = cnfmce.evaluate(
-        trained(given.work, given.corpus / "train", 250_000),
+        trained(given.work, given.corpus / "train", 250_000, preset="paper"),
         [given.corpus / "heldout" / kind for kind in KINDS],
         [given.vocabs / "o200k_base.tiktoken", file],
         pattern=pattern,

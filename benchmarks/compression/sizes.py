@@ -35,7 +35,7 @@ if __name__ == "__main__":
     largest = peers.train_bpe(documents(folder), max(SIZES), O200K)
     rows = []
     for size in SIZES:
-        ours = figures(trained(given.work, folder, size), heldout)
+        ours = figures(trained(given.work, folder, size, preset="paper"), heldout)
         tokenizer = peers.first_merges(largest, size)
         ids = list(chain.from_iterable(peers.encoder_of(tokenizer)(unseen)))
         ratio, used = size_of(unseen) / len(ids), len(set(ids)) / tokenizer.get_vocab_size()

@@ -227,7 +227,7 @@ if __name__ == "__main__":
     arguments.add_argument("--vocab", type=Path, help="default: 250,000 tokens from train/en")
     arguments.add_argument("--against", type=Path, help="a checkout whose kernels are built")
     given = arguments.parse_args()
-    vocab = given.vocab or trained(given.work, given.corpus / "train/en", 250_000)
+    vocab = given.vocab or trained(given.work, given.corpus / "train/en", 250_000, preset="paper")
     tok = Tokenizer.load(vocab)
     print_table(["kernel", "MB/s", "speed", "tokens"], variant_rows())
     if given.against:

@@ -10,12 +10,12 @@ from benchmarks.common import KINDS, documents, parser, print_table
 from benchmarks.training.spark_connect import classic_session, connect_session
 
 
-def row(corpus: Path, kind: str, session: object) -> list[object]:
+def row(corpus: Path, kind: str, session: object, preset: str) -> list[object]:
     folder, size = corpus / "train" / kind, 250_000 if kind == "en" else 32_768
     trained = [
-        cnfmce.train(folder, size, session),
-        cnfmce.train(folder, size, spark=False),
-        cnfmce.train_from_iterator(documents(folder), size),
+        cnfmce.train(folder, size, session, preset=preset),
+        cnfmce.train(folder, size, spark=False, preset=preset),
+        cnfmce.train_from_iterator(documents(folder), size, preset=preset),
     ]
     with tempfile.TemporaryDirectory() as scratch:
         first, second = Path(scratch, "spark"), Path(scratch, "threads")
@@ -29,7 +29,8 @@ def row(corpus: Path, kind: str, session: object) -> list[object]:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--connect", action="store_true", help="reach Spark through Connect")
+    arguments.add_argument("--preset", default="model")
     given = arguments.parse_args()
     with (connect_session if given.connect else classic_session)() as spark:
         headings = ["text", "size", "Spark", "threads", "iterator", "equal shard files"]
-        print_table(headings, (row(given.corpus.resolve(), kind, spark) for kind in KINDS))
+        print_table(headings, (row(given.corpus.resolve(), kind, spark, given.preset) for kind in KINDS))

@@ -25,7 +25,7 @@ if __name__ == "__main__":
     arguments.add_argument("--kind", default="en")
     arguments.add_argument("--size", type=int, default=250_000)
     given = arguments.parse_args()
-    train = ("train", given.corpus / "train" / given.kind, "--no-spark")
+    train = ("train", given.corpus / "train" / given.kind, "--no-spark", "--preset", "paper")
     unseen = documents(given.corpus / "heldout" / given.kind)
     kept = given.work / f"{given.kind}-kept"
     half = ("--vocab-size", given.size // 2, *BAN)

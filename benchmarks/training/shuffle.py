@@ -25,7 +25,7 @@ LocalPipelineExecutor([ParquetReader(folder), writer], logging_dir=f"{output}/lo
 if __name__ == "__main__":
     given = parser(__doc__).parse_args()
     folder, bpe = given.corpus / "train/en", given.work / f"en-{SIZE}.bpe.json"
-    vocab = trained(given.work, folder, SIZE, preset="model", spark=False)
+    vocab = trained(given.work, folder, SIZE, spark=False)
     if not bpe.exists():
         rival = train_bpe(documents(folder), SIZE - 1, O200K)
         rival.add_special_tokens(["<|endoftext|>"])

@@ -13,7 +13,7 @@ from cnfmce._engines.spark.session import spark_context
 if __name__ == "__main__":
     given = parser(__doc__).parse_args()
     folder = given.corpus / "train/en"
-    tok = cnfmce.Tokenizer.load(trained(given.work, folder, 250_000))
+    tok = cnfmce.Tokenizer.load(trained(given.work, folder, 250_000, preset="paper"))
     texts = documents(folder)
     megabytes = size_of(texts) / 1e6
 

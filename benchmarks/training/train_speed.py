@@ -1,4 +1,4 @@
-"""The whole `train` command on both engines, beside three trainers of byte-level BPE."""
+"""The whole `train` command on both engines, beside trainers of byte-level BPE."""
 
 import json
 import statistics
@@ -7,12 +7,12 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
-from benchmarks.common import CNFMCE, Run, documents, parser, print_table, run_measured
+from benchmarks.common import CNFMCE, copies_of, documents, parser, print_table, run_measured
 
 SIZE = 250_000
-PEERS = ("rustbpe", "BpeTrainer", "gigabpe")  # ratios are to the first
+PEERS = ("gigabpe", "rustbpe", "BpeTrainer")
+OURS = {"threads": ["--no-spark"], "Spark": [], "paper": ["--no-spark", "--preset", "paper"]}
 
 
 def time_a_peer(name: str, folder: Path) -> None:
@@ -22,12 +22,11 @@ def time_a_peer(name: str, folder: Path) -> None:
 
     from benchmarks import peers
 
-    texts = documents(folder)
     with tempfile.NamedTemporaryFile("w") as file:
-        if name == "gigabpe":
-            file.writelines(f"{text}\n" for text in texts)
-            file.flush()
-            texts.clear()
+        texts = [] if name == "gigabpe" else documents(folder)
+        for part in sorted(folder.iterdir()) if name == "gigabpe" else ():
+            file.writelines(f"{text}\n" for text in documents(part))
+        file.flush()
         started = time.perf_counter()
         if name == "gigabpe":
             gigabpe.train_bpe([file.name], vocab_size=SIZE, pretokenizer="bytelevel")
@@ -38,53 +37,41 @@ def time_a_peer(name: str, folder: Path) -> None:
         print(time.perf_counter() - started)
 
 
-def train(command: list[Any], folder: Path) -> tuple[Run, dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        run = run_measured([*command, folder, "--output", scratch, "--vocab-size", SIZE])
-        return run, json.loads(Path(scratch, "manifest.json").read_text())
+def measure(name: str, folder: Path) -> tuple[float, int, list[str]]:
+    """The seconds, the peak memory, and what our manifest says."""
+    if name in PEERS:
+        run = run_measured([sys.executable, "-m", __spec__.name, folder, "--alone", name])
+        return float(run.output.split()[-1]), run.peak_mb["all"], [""] * 5
+    with tempfile.TemporaryDirectory() as output:
+        command = [*CNFMCE, "train", folder, "--output", output, "--vocab-size", SIZE]
+        run = run_measured([*command, *OURS[name]])
+        manifest = json.loads(Path(output, "manifest.json").read_text())
+    counting = sum(entry["seconds"] for entry in manifest["rounds"])
+    stages = manifest["reading_seconds"], counting, manifest["usage_seconds"], manifest["filter_seconds"]
+    notes = [*(f"{stage:.1f}" for stage in stages), manifest["fingerprint"][:8]]
+    return run.seconds, run.peak_mb["all"], notes
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--peer", choices=PEERS, help="run one peer alone")
-    arguments.add_argument(
-        "--other", type=Path, help="another checkout, built in place, to time too"
-    )
+    arguments.add_argument("--kind", default="en")
+    arguments.add_argument("--copies", type=int, default=1, help="each with other letters swapped")
+    arguments.add_argument("--trainers", nargs="+", choices=[*PEERS, *OURS], default=[*PEERS, *OURS])
     arguments.add_argument("--runs", type=int, default=3, help="the table has their medians")
+    arguments.add_argument("--alone", choices=PEERS, help="run one peer on the folder itself")
     given = arguments.parse_args()
-    folder = given.corpus / "train/en"
-    if given.peer:
-        time_a_peer(given.peer, folder)
+    if given.alone:
+        time_a_peer(given.alone, given.corpus)
         sys.exit()
-
-    preset = [*CNFMCE, "train", "--preset", "model"]
-    commands = {
-        "--preset model --no-spark": [*preset, "--no-spark"],
-        "--preset model": preset,
-        "--no-spark": [*CNFMCE, "train", "--no-spark"],
-    }
-    if given.other:
-        other = ["env", "--chdir", given.other, f"PYTHONPATH={given.other.resolve()}"]
-        commands |= {f"{name}, other checkout": [*other, *rest] for name, rest in commands.items()}
-    seconds, peaks, notes = defaultdict(list), defaultdict(list), {name: [""] * 4 for name in PEERS}
+    folder = copies_of(given.corpus / "train" / given.kind, given.copies, given.work)
+    runs = defaultdict(list)
     for _ in range(given.runs):
-        for name in PEERS:
-            peer = run_measured([sys.executable, "-m", __spec__.name, given.corpus, "--peer", name])
-            seconds[name].append(float(peer.output.split()[-1]))
-            peaks[name].append(peer.peak_mb["all"])
-        for name, command in commands.items():
-            run, manifest = train(command, folder.resolve())
-            seconds[name].append(run.seconds)
-            peaks[name].append(run.peak_mb["all"])
-            counting = sum(entry["seconds"] for entry in manifest["rounds"])
-            stages = (counting, manifest["usage_seconds"], manifest["filter_seconds"])
-            notes[name] = [*(f"{stage:.1f}" for stage in stages), manifest["fingerprint"][:8]]
-    median = {name: statistics.median(times) for name, times in seconds.items()}
+        for name in given.trainers:
+            runs[name].append(measure(name, folder))
+    median = {name: statistics.median(run[0] for run in its) for name, its in runs.items()}
+    first = median[given.trainers[0]]
     print_table(
-        ["trainer", "seconds", "ratio", "peak MB", "counting", "usage", "filter", "fingerprint"],
-        (
-            [name, f"{took:.1f}", f"{took / median[PEERS[0]]:.2f}", max(peaks[name]), *notes[name]]
-            for name, took in median.items()
-        ),
+        ["trainer", "seconds", "ratio", "peak MB", "reading", "counting", "usage", "filter", "fingerprint"],
+        ([name, f"{took:.1f}", f"{took / first:.2f}", runs[name][-1][1], *runs[name][-1][2]] for name, took in median.items()),
     )
-    print({name: [round(took, 1) for took in times] for name, times in seconds.items()})
+    print({name: [round(run[0], 1) for run in its] for name, its in runs.items()})

@@ -14,7 +14,7 @@ import time
 import pytest
 from connect_server import connect_server
 from outputs import files_below
-from support import CNFMCE, ROOT, prose, wait_for, write_jsonl
+from support import CNFMCE, ROOT, SAMPLED, prose, wait_for, write_jsonl
 
 import cnfmce
 
@@ -65,7 +65,7 @@ def finish(process):
     return said
 
 
-def test_the_commands_give_what_threads_do(url, corpus, tok, vocab, tmp_path):
+def test_the_commands_give_what_threads_do(url, corpus, tok, sampled, vocab, tmp_path):
     def run(*arguments, status=0, **environment):
         done = subprocess.run(
             [*CNFMCE, *map(str, arguments)],
@@ -76,7 +76,10 @@ def test_the_commands_give_what_threads_do(url, corpus, tok, vocab, tmp_path):
         assert done.returncode == status, done.stderr[-3000:]
         return done.stdout + done.stderr * bool(status)
 
-    (tmp_path / "a.toml").write_text("buckets = [64]\nvocab_size = 1000\npartitions = 3")
+    (tmp_path / "a.toml").write_text(
+        "buckets = [64]\nvocab_size = 1000\npartitions = 3\n"
+        f"digest_bytes = {SAMPLED['digest_bytes']}"
+    )
     rebuild = [
         "rebuild",
         corpus,
@@ -87,7 +90,7 @@ def test_the_commands_give_what_threads_do(url, corpus, tok, vocab, tmp_path):
         "--store",
         tmp_path / "s",
     ]
-    assert json.loads(run(*rebuild, SPARK_REMOTE=url))["fingerprint"] == tok.fingerprint
+    assert json.loads(run(*rebuild, SPARK_REMOTE=url))["fingerprint"] == sampled.fingerprint
     assert (
         "spark"
         in json.loads((tmp_path / "s/versions/000001/manifest.json").read_text())["versions"]
@@ -107,7 +110,8 @@ def test_the_functions_take_a_session_and_a_dataframe(client):
     finish(
         client("""
         frame = spark.createDataFrame([[text] for text in [*texts, None]], "`a.b` string")
-        assert cnfmce.train(frame, 1000, buckets=[64]).fingerprint == tok.fingerprint
+        trained = cnfmce.train(frame, 1000, preset="paper", buckets=[64])
+        assert trained.fingerprint == tok.fingerprint
         expected = cnfmce.evaluate(tok, corpus, spark=False).tokens[0]
         assert cnfmce.evaluate(tok, frame).tokens[0] == expected
         assert cnfmce.tokenize(tok, corpus, folder)["tokens"] == expected + 180
@@ -135,7 +139,8 @@ def test_a_killed_worker_a_refused_persist_and_a_large_result(client, tmp_path):
             return wrap(_read_sections(*arguments))
 
         type(spark.range(1)).persist, engine._read_sections = refuse, read_sections
-        assert cnfmce.train(corpus, 1000, spark, buckets=[64]).fingerprint == tok.fingerprint
+        trained = cnfmce.train(corpus, 1000, spark, preset="paper", buckets=[64])
+        assert trained.fingerprint == tok.fingerprint
         with open_engine(Resources(), spark) as running:
             assert running.map("large", bytes, [140 << 20, 1]) == [bytes(140 << 20), bytes(1)]
     """)

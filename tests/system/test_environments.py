@@ -12,6 +12,7 @@ import pytest
 from installing import IN_PARALLEL, TESTS, environment_with, run, run_tests
 from support import ROOT, prose, tokens_of, write_jsonl
 
+import cnfmce
 from cnfmce import Tokenizer
 
 pytestmark = pytest.mark.environments
@@ -26,7 +27,7 @@ def test_the_demo_works_outside_the_checkout(dist, tmp_path, source):
     assert Tokenizer.load(tmp_path / "cnfmce-demo").vocab_size == 16_384
 
 
-def test_a_repaired_wheel_needs_no_compiler_and_no_java(dist, corpus, tok, tmp_path):
+def test_a_repaired_wheel_needs_no_compiler_and_no_java(dist, corpus, tmp_path):
     tools = environment_with(tmp_path / "tools", "auditwheel", "patchelf")
     run(tools / "auditwheel", "repair", dist["wheel"], cwd=tmp_path, PATH=str(tools))
     [wheel] = tmp_path.glob("wheelhouse/*manylinux*.whl")
@@ -38,7 +39,10 @@ def test_a_repaired_wheel_needs_no_compiler_and_no_java(dist, corpus, tok, tmp_p
         ["cnfmce", "export", "vocab", "--output", "exported"],
     ):
         run(*command, cwd=tmp_path, PATH=str(programs), JAVA_HOME="")
-    assert Tokenizer.load(tmp_path / "exported").fingerprint == tok.fingerprint
+    assert (
+        Tokenizer.load(tmp_path / "exported").fingerprint
+        == cnfmce.train(corpus, 1000, spark=False).fingerprint
+    )
     assert json.loads((tmp_path / "shards/_manifest.json").read_text())["documents"] == 180
 
 

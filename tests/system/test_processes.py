@@ -14,7 +14,7 @@ import psutil
 import pyspark
 import pytest
 import yaml
-from support import CNFMCE, ROOT, contents_of, free_port, prose, wait_for, write_jsonl
+from support import CNFMCE, ROOT, SAMPLED, contents_of, free_port, prose, wait_for, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
@@ -57,13 +57,13 @@ def is_alive(process):
 
 
 def test_ctrl_c_then_a_killed_driver_then_resuming(corpus, tok, tmp_path):
-    (tmp_path / "slow.toml").write_text("buckets = [3, 4, 6, 8]")
+    (tmp_path / "slow.toml").write_text('buckets = [3, 4, 6, 8]\npreset = "paper"')
     log, output = tmp_path / "log", tmp_path / "v"
     command = [*CNFMCE, "train", corpus, "--output", output, "--vocab-size", 1000]
     command += ["--config", tmp_path / "slow.toml"]
 
     with running(command, log) as driver:
-        wait_for_line("counting 4-4", log, driver)
+        wait_for_line("counting candidates of 4-4", log, driver)
         (jvm,) = driver.children()
         driver.send_signal(signal.SIGINT)
         assert driver.wait(60) == 1
@@ -81,7 +81,7 @@ def test_ctrl_c_then_a_killed_driver_then_resuming(corpus, tok, tmp_path):
 
     with running(command, log) as driver:
         assert driver.wait(200) == 0
-    assert "counting 5-6" not in log.read_text()
+    assert "counting candidates of 5-6" not in log.read_text()
     assert "WARN" not in log.read_text()
     assert Tokenizer.load(output).fingerprint == tok.fingerprint
 
@@ -157,7 +157,7 @@ def with_defaults(properties):
 
 
 def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
-    cluster, cli, corpus, tok, tmp_path
+    cluster, cli, corpus, sampled, tmp_path
 ):
     url, workers = cluster
     venv.create(tmp_path / "bare", symlinks=True)
@@ -173,8 +173,9 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
         "--conf", "spark.ui.enabled=false",
         "--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
         ROOT / "jobs/train.py", corpus, "--output", tmp_path / "v", "--vocab-size", 1000,
-        "--partitions", 3,
+        "--partitions", 3, "--config", tmp_path / "a.toml",
     ]  # fmt: skip
+    (tmp_path / "a.toml").write_text(f"buckets = [64]\ndigest_bytes = {SAMPLED['digest_bytes']}")
     log = tmp_path / "submit.log"
     (tmp_path / "spark-defaults.conf").write_text(
         f"spark.eventLog.enabled true\nspark.eventLog.dir {tmp_path}"
@@ -187,13 +188,13 @@ def test_spark_submit_on_a_cluster_that_lacks_cnfmce_and_loses_an_executor(
         assert driver.wait(300) == 0, log.read_text()
     assert "Lost executor" in log.read_text()
     assert list(tmp_path.glob("*app-*"))  # the event log that the cluster's defaults ask for
-    assert Tokenizer.load(tmp_path / "v").fingerprint == tok.fingerprint
+    assert Tokenizer.load(tmp_path / "v").fingerprint == sampled.fingerprint
 
 
 def test_training_and_tokenizing_from_s3_to_s3(bucket, corpus, tok, tmp_path):
     for file in corpus.iterdir():
         as_path(f"{bucket}/my corpus/{file.name}").write(file.read_bytes())
-    (tmp_path / "quick.toml").write_text("buckets = [64]")
+    (tmp_path / "quick.toml").write_text('buckets = [64]\npreset = "paper"')
     train = ["train", f"{bucket}/my corpus/*.jsonl", "--vocab-size", "1000"]
     train += ["--config", tmp_path / "quick.toml", "--output", f"{bucket}/v"]
     subprocess.run([*CNFMCE, *train], check=True)

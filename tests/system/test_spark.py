@@ -12,14 +12,14 @@ from manual import run_examples
 from outputs import files_below
 from shard_readers import read_parquet
 from small_bpes import calls, save_family, write_chats
-from support import contents_of, die_once, prose, write_jsonl
+from support import SAMPLED, contents_of, die_once, prose, write_jsonl
 
 import cnfmce
 from cnfmce._engines.spark import engine
 from cnfmce._engines.spark.corpus import SparkCorpus
 
 DOCUMENTS = [text for number in range(3) for text in prose(60, seed=number)]
-QUICK = {"buckets": [64], "vocab_size": 1000}
+QUICK = {"buckets": [64], "vocab_size": 1000, "preset": "paper"}
 
 
 def test_any_partitions_order_and_form_give_one_fingerprint(spark, tok, tmp_path):
@@ -28,9 +28,20 @@ def test_any_partitions_order_and_form_give_one_fingerprint(spark, tok, tmp_path
     pq.write_table(pa.table({"text": shuffled[7::8]}), tmp_path / "7.parquet")
     files.append(tmp_path / "7.parquet")
     assert cnfmce.train(files, partitions=1, **QUICK).fingerprint == tok.fingerprint
-    other = cnfmce.train(files[::-1], 1000, spark, partitions=7, buckets=[5], task_memory_mb=1)
+    other = cnfmce.train(
+        files[::-1], 1000, spark, partitions=7, preset="paper", buckets=[5], task_memory_mb=1
+    )
     assert other.fingerprint == tok.fingerprint
     assert spark.sparkContext.parallelize([1]).count() == 1  # the session is still running
+
+
+@pytest.mark.parametrize("partitions", [1, 50])
+def test_a_digest_is_that_of_threads(spark, sampled, tmp_path, partitions):
+    for number in range(50):
+        write_jsonl(tmp_path / f"{number}.jsonl", DOCUMENTS[number::50])
+    trained = cnfmce.train(tmp_path, 1000, spark, partitions=partitions, buckets=[64], **SAMPLED)
+    assert trained.fingerprint == sampled.fingerprint
+    assert cached_rdds(spark) == 0
 
 
 def test_a_dataframe_is_a_corpus(spark, tok):
@@ -50,7 +61,7 @@ def test_the_column_function(spark, tok):
 
 
 def test_a_worker_that_is_killed_mid_round_changes_nothing(
-    spark, corpus, tok, tmp_path, monkeypatch
+    spark, corpus, sampled, tmp_path, monkeypatch
 ):
     wrap = die_once(str(tmp_path / "died"))
 
@@ -62,9 +73,9 @@ def test_a_worker_that_is_killed_mid_round_changes_nothing(
         return wrap(_read_sections(*arguments))
 
     monkeypatch.setattr(engine, "_read_sections", read_sections)
-    trained = cnfmce.train(corpus, **QUICK)
+    trained = cnfmce.train(corpus, 1000, buckets=[64], **SAMPLED)
     assert (tmp_path / "died").exists()
-    assert trained.fingerprint == tok.fingerprint
+    assert trained.fingerprint == sampled.fingerprint
     assert trained._provenance.manifest["sources"][0]["documents"] == 180
 
 

@@ -10,6 +10,7 @@ import venv
 import pytest
 from support import ROOT, prose
 
+import cnfmce
 from cnfmce import Tokenizer
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "README.md")
@@ -56,14 +57,17 @@ print(json.dumps([ids, list(map(tok.decode, ids))]))
     assert sum(file.stat().st_size for file in libraries.rglob("*")) < ENCODING_ONLY_BYTES
 
 
-def test_it_trains_tokenizes_and_exports(wheel, corpus, tok, tmp_path):
+def test_it_trains_tokenizes_and_exports(wheel, corpus, tmp_path):
     libraries, run = environment_with(tmp_path, wheel)
     (libraries / "others.pth").write_text(sysconfig.get_path("purelib"))
     assert str(libraries) in run("python", "-c", "import cnfmce; print(cnfmce.__file__)")
     run("cnfmce", "train", corpus, "--output", "vocab", "--vocab-size", 1000, "--no-spark")
     run("cnfmce", "tokenize", "vocab", corpus, "--output", "shards", "--no-spark")
     run("cnfmce", "export", "vocab", "--output", "exported")
-    assert Tokenizer.load(tmp_path / "exported").fingerprint == tok.fingerprint
+    assert (
+        Tokenizer.load(tmp_path / "exported").fingerprint
+        == cnfmce.train(corpus, 1000, spark=False).fingerprint
+    )
     assert json.loads((tmp_path / "shards/_manifest.json").read_text())["documents"] == 180
 
 

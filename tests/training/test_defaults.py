@@ -36,7 +36,8 @@ def test_no_token_joins_an_operator_to_a_letter():
 
     tokens = learned()
     assert not list(filter(reference.joins_an_operator, tokens))
-    assert b" /usr/" in tokens and any(b"co-" in token for token in tokens)
+    assert b" /usr/" in tokens
+    assert any(b"co-" in token for token in tokens)
     assert any(map(reference.joins_an_operator, learned(split_operators=False)))
 
 

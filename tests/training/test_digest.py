@@ -95,6 +95,11 @@ def test_the_digest_is_bounded_and_stands_for_the_whole_corpus():
         assert rows_of(digest, "words")[b" the"][0] == pytest.approx(expected, rel=0.35)
 
 
+def test_the_corpus_of_the_engines_tests_is_really_sampled():
+    documents = [text for number in range(3) for text in prose(60, seed=number)]
+    assert min(digest_of(documents, **SAMPLED).steps.values()) > 1
+
+
 def test_copies_take_no_room_in_the_digest():
     assert set(digest_of(DOCUMENTS[:20] * 200, **SAMPLED).steps.values()) == {1}
 
