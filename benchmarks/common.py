@@ -69,7 +69,10 @@ def copies_of(folder: Path, copies: int, work: Path) -> Path:
     for copy in range(copies):
         small = rng.sample(han or "bcdfghklmnprstvwy", 16 if han else 4)
         capitals = rng.sample("BCDFGHLMPRSTW", 4)
-        before, after = "".join(small + capitals), "".join(small[1:] + small[:1] + capitals[1:] + capitals[:1])
+        before, after = (
+            "".join(small + capitals),
+            "".join(small[1:] + small[:1] + capitals[1:] + capitals[:1]),
+        )
         if not (file := made / f"{copy}.parquet").exists():
             if han:
                 changed = [text.translate(str.maketrans(before, after)) for text in texts]

@@ -184,7 +184,6 @@ class Bag:
         contexts: _Data,
         starts: _Integers,
         stops: _Integers,
-        separators: _Integers,
         groups: _Integers,
         times: _Integers,
     ) -> None: ...

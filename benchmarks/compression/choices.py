@@ -29,7 +29,14 @@ if __name__ == "__main__":
 
     def ratio(kind: str, settings: dict[str, object]) -> float:
         folder = given.corpus / "train" / kind
-        vocab = trained(given.work, folder, SIZE, sample_for(folder, given.megabytes), preset="paper", **settings)
+        vocab = trained(
+            given.work,
+            folder,
+            SIZE,
+            sample_for(folder, given.megabytes),
+            preset="paper",
+            **settings,
+        )
         return figures(vocab, given.corpus / "heldout" / kind)["bytes_per_token"]
 
     def cell(kind: str, settings: dict[str, object]) -> str:

@@ -7,7 +7,9 @@ if __name__ == "__main__":
     given = parser(__doc__, vocabs=True).parse_args()
     file, pattern = qwen(given.vocabs)
     old = cnfmce.Tokenizer.load(file)
-    folder = trained(given.work, given.corpus / "train/math", old.vocab_size + 8192, extend=file, preset="paper")
+    folder = trained(
+        given.work, given.corpus / "train/math", old.vocab_size + 8192, extend=file, preset="paper"
+    )
     new = cnfmce.Tokenizer.load(folder)
     moved = sum(old.token_bytes(id) != new.token_bytes(id) for id in range(old.vocab_size))
     print(f"{new.vocab_size - old.vocab_size:,} tokens added, {moved} ids moved")

@@ -1,5 +1,6 @@
 """What the same text costs in each language, as the sources are evened out, beside a BPE."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,10 @@ SHOWN = ("en", "zh", "ko", "vi", "hi", "ta", "bn")
 
 
 def rows(corpus: Path, work: Path, balance: float, with_bpe: bool) -> Iterator[list[object]]:
-    vocab, files = work / f"fair-{balance:g}", {k: min((corpus / "train" / k).iterdir()) for k in KINDS}
+    vocab, files = (
+        work / f"fair-{balance:g}",
+        {k: min((corpus / "train" / k).iterdir()) for k in KINDS},
+    )
     if not vocab.exists():
         files["multi"] = by_language(files["multi"], work / "train-languages.parquet")
         sources = [{"name": kind, "paths": file} for kind, file in files.items()]
@@ -20,7 +24,18 @@ def rows(corpus: Path, work: Path, balance: float, with_bpe: bool) -> Iterator[l
         cnfmce.train(None, SIZE, False, output=vocab, sources=sources, balance=balance, **settings)
     rival = {"against": "bpe", "keep_bpe": f"{vocab}.bpe.json"} if with_bpe else {}
     table = cnfmce.evaluate(vocab, parity=corpus / "parallel/heldout.parquet", **rival)
-    print(table.columns, table.head())
+    for name, its in table.groupby("tokenizer", sort=False):
+        tokens = dict(zip(its.language, map(int, its.tokens), strict=True))
+        figures = [its.gini.iloc[0], sum(tokens.values()), *map(tokens.get, SHOWN)]
+        yield ["BPE" if name == "bpe" else "ours", f"{balance:g}", *figures]
+    if with_bpe:
+        ours, bpe = (
+            its.set_index("language").tokens for _, its in table.groupby("tokenizer", sort=False)
+        )
+        print(
+            ", ".join(f"{name} {more:+.1%}" for name, more in (ours / bpe - 1).items()),
+            file=sys.stderr,
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ if __name__ == "__main__":
             size_of(unseen) / sum(map(len, train(texts, given.size)(unseen)))
             for train in (peers.bpe, peers.unigram, peers.super_bpe)
         ]
-        ours = figures(trained(given.work, folder, given.size, sample, preset="paper"), heldout)["bytes_per_token"]
+        ours = figures(trained(given.work, folder, given.size, sample, preset="paper"), heldout)[
+            "bytes_per_token"
+        ]
         return [kind, round(size_of(texts) / 1e6), *theirs, ours, f"{ours / max(theirs) - 1:+.1%}"]
 
     headings = ["text", "MB", "BPE", "Unigram", "SuperBPE", "ours", "over the best"]

@@ -10,9 +10,9 @@ import cnfmce
 from benchmarks.common import KINDS, documents, parser, print_table
 
 
-def by_language(heldout: Path, work: Path) -> Path:
+def by_language(folder: Path, file: Path) -> Path:
     """The multilingual text, with the language that ends each document's `source`."""
-    table, file = pq.read_table(heldout), work / "languages.parquet"
+    table = pq.read_table(folder)
     languages = [source.rpartition("/")[2] for source in table["source"].to_pylist()]
     pq.write_table(table.append_column("language", pa.array(languages)), file)
     return file
@@ -60,7 +60,11 @@ if __name__ == "__main__":
             for name, (ours, bpe) in found.items()
         ),
     )
-    languages = pairs(vocab, [by_language(corpus / "heldout/multi", given.work)], by="language")
+    languages = pairs(
+        vocab,
+        [by_language(corpus / "heldout/multi", given.work / "languages.parquet")],
+        by="language",
+    )
     print("\n" + ", ".join(f"{name} {saved(*pair)}" for name, pair in languages.items()))
     ours, bpe = found["python"]
     python = documents(next(file for file in unlike if file.name.startswith("python")))

@@ -87,7 +87,9 @@ if __name__ == "__main__":
         cells: list[object] = [kind]
         for size in given.sizes:
             bpe = peers.encoder_of(peers.first_merges(largest, size))(unseen)
-            ours = cnfmce.train_from_iterator(texts, size, preset="paper", keep_secrets=True).encode_batch(unseen)
+            ours = cnfmce.train_from_iterator(
+                texts, size, preset="paper", keep_secrets=True
+            ).encode_batch(unseen)
             cells += [size_of(unseen) / sum(map(len, ids)) for ids in (bpe, ours)]
         return cells
 

@@ -39,7 +39,12 @@ def vocabulary(arguments: Any, cost: str) -> cnfmce.Tokenizer:
             {"name": path.name, "paths": [str(path)], "sample": common.sample_for(path, 5)}
             for path in inputs
         ]
-        settings = {"cost": cost, "cross_lines": False, "special_tokens": SPECIAL_TOKENS}
+        settings = {
+            "preset": "paper",
+            "cost": cost,
+            "cross_lines": False,
+            "special_tokens": SPECIAL_TOKENS,
+        }
         cnfmce.train(vocab_size=32_768, output=folder, sources=sources, spark=False, **settings)
     return cnfmce.Tokenizer.load(folder)
 

@@ -33,4 +33,6 @@ if __name__ == "__main__":
     given = arguments.parse_args()
     with (connect_session if given.connect else classic_session)() as spark:
         headings = ["text", "size", "Spark", "threads", "iterator", "equal shard files"]
-        print_table(headings, (row(given.corpus.resolve(), kind, spark, given.preset) for kind in KINDS))
+        print_table(
+            headings, (row(given.corpus.resolve(), kind, spark, given.preset) for kind in KINDS)
+        )

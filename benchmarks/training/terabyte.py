@@ -29,7 +29,9 @@ COPIES = 11
 class Replay(Corpus):
     def __init__(self, plan: Plan, text_bytes: int, cores: int) -> None:
         tasks = task_count(SETTINGS.resources, cores, text_bytes, LONG_TASK_BYTES)
-        super().__init__(ThreadEngine(SETTINGS.resources, ExitStack()), plan.sources, text_bytes, tasks)
+        super().__init__(
+            ThreadEngine(SETTINGS.resources, ExitStack()), plan.sources, text_bytes, tasks
+        )
         self._plan, self._cores = plan, cores
         self.seconds: dict[str, float] = {}
         self.busy = self.received = 0.0
@@ -41,7 +43,9 @@ class Replay(Corpus):
     def _run(self, title: str, mapper: Mapper, reducer: Reducer[Any], reducers: int) -> Any:
         started, plan, inboxes = time.perf_counter(), self._plan, defaultdict(list)
         records = read_records(plan.sources, plan.in_parts, plan.sections)
-        for number, blob in _map_task(mapper, _ZSTD_LEVEL_FOR_A_NETWORK, None, reducers, 0, records):
+        for number, blob in _map_task(
+            mapper, _ZSTD_LEVEL_FOR_A_NETWORK, None, reducers, 0, records
+        ):
             inboxes[number].append(blob)
         mapping = time.perf_counter() - started
         reduced = [next(_reduce_task(reducer, None, n, iter(inboxes[n]))) for n in range(reducers)]

@@ -47,7 +47,12 @@ def measure(name: str, folder: Path) -> tuple[float, int, list[str]]:
         run = run_measured([*command, *OURS[name]])
         manifest = json.loads(Path(output, "manifest.json").read_text())
     counting = sum(entry["seconds"] for entry in manifest["rounds"])
-    stages = manifest["reading_seconds"], counting, manifest["usage_seconds"], manifest["filter_seconds"]
+    stages = (
+        manifest["reading_seconds"],
+        counting,
+        manifest["usage_seconds"],
+        manifest["filter_seconds"],
+    )
     notes = [*(f"{stage:.1f}" for stage in stages), manifest["fingerprint"][:8]]
     return run.seconds, run.peak_mb["all"], notes
 
@@ -56,7 +61,9 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--kind", default="en")
     arguments.add_argument("--copies", type=int, default=1, help="each with other letters swapped")
-    arguments.add_argument("--trainers", nargs="+", choices=[*PEERS, *OURS], default=[*PEERS, *OURS])
+    arguments.add_argument(
+        "--trainers", nargs="+", choices=[*PEERS, *OURS], default=[*PEERS, *OURS]
+    )
     arguments.add_argument("--runs", type=int, default=3, help="the table has their medians")
     arguments.add_argument("--alone", choices=PEERS, help="run one peer on the folder itself")
     given = arguments.parse_args()
@@ -71,7 +78,20 @@ if __name__ == "__main__":
     median = {name: statistics.median(run[0] for run in its) for name, its in runs.items()}
     first = median[given.trainers[0]]
     print_table(
-        ["trainer", "seconds", "ratio", "peak MB", "reading", "counting", "usage", "filter", "fingerprint"],
-        ([name, f"{took:.1f}", f"{took / first:.2f}", runs[name][-1][1], *runs[name][-1][2]] for name, took in median.items()),
+        [
+            "trainer",
+            "seconds",
+            "ratio",
+            "peak MB",
+            "reading",
+            "counting",
+            "usage",
+            "filter",
+            "fingerprint",
+        ],
+        (
+            [name, f"{took:.1f}", f"{took / first:.2f}", runs[name][-1][1], *runs[name][-1][2]]
+            for name, took in median.items()
+        ),
     )
     print({name: [round(run[0], 1) for run in its] for name, its in runs.items()})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Flag, auto
 from functools import partial
 from itertools import tee
 from typing import NamedTuple, TypeAlias
@@ -32,13 +32,15 @@ class Origin(NamedTuple):
     weight: int  # as the settings give it
 
 
-class Role(IntEnum):
-    """What a batch is. The corpus itself is all TEXT, and the others are of a digest."""
+class Role(Flag):
+    """What a batch is for. The corpus itself is all TEXT, and the others are of a digest."""
 
-    TEXT = 0  # running text
-    WORDS = 1  # the bag
-    WORDS_OF_TEXT = 2  # a bag of the sample alone
-    COUNTED_TEXT = 3  # the part of the sample in which phrases are counted
+    TEXT = auto()  # all the running text of a source
+    SAMPLE = auto()  # or else a sample of it,
+    WORDS = auto()  # with its bag,
+    WORDS_OF_SAMPLE = auto()  # and a bag of the sample alone
+    COUNTED_WORDS = auto()  # in which the candidates inside words are counted
+    COUNTED_TEXT = auto()  # and those that cross words
 
 
 class Treatment(NamedTuple):
@@ -76,7 +78,7 @@ class TextReader:
         cutter = MarkerCutter(self.markers)
         for batch in batches:
             strings = batch.documents
-            if isinstance(strings, Digested) and strings.role is not role:
+            if isinstance(strings, Digested) and role not in strings.role:
                 continue
             treatment = self.treatments.get(origin_of(batch), Treatment(batch.weight))
             parts, groups = cutter.cut(strings)
@@ -98,26 +100,30 @@ class Material(NamedTuple):
 
     reader: TextReader
     corpus: Corpus
-    sizes: Mapping[Role, int] = {}  # in bytes
-    is_digest: bool = False
+    sizes: Mapping[Role, int] = {Role.TEXT: 0}  # in bytes, of the roles that it has
 
     @property
-    def roles(self) -> tuple[Role, ...]:
+    def is_digest(self) -> bool:
+        return Role.COUNTED_WORDS in self.sizes
+
+    @property
+    def roles(self) -> list[Role]:
         """Of the batches in which tokens are measured."""
-        return (Role.TEXT, Role.WORDS, Role.WORDS_OF_TEXT) if self.is_digest else (Role.TEXT,)
+        of_a_sample = [Role.SAMPLE, Role.WORDS, Role.WORDS_OF_SAMPLE] * (Role.WORDS in self.sizes)
+        return [Role.TEXT] * (Role.TEXT in self.sizes or not of_a_sample) + of_a_sample
 
     def for_corpus(self, by_role: Integers) -> Integers:
         """Figures for the whole corpus, from those of each of the `roles`.
 
-        The bag has all the uses of a token in words that stand alone. The sample tells what share
+        A bag has all the uses of a token in words that stand alone. The sample tells what share
         of those is left in running text, where phrases take some.
         """
-        if not self.is_digest:
-            return by_role[0]  # type: ignore[no-any-return]
-        in_text, in_words, in_words_of_text = by_role
-        figures: Integers = in_text + in_words
-        both = np.nonzero(in_words_of_text)
-        figures[both] = in_text[both] * (in_words[both] / in_words_of_text[both])
+        figures: Integers = by_role[0]
+        if Role.WORDS in self.sizes:
+            *in_text, in_sample, in_words, in_words_of_sample = by_role
+            figures, both = in_sample + in_words, np.nonzero(in_words_of_sample)
+            figures[both] = in_sample[both] * (in_words[both] / in_words_of_sample[both])
+            figures += sum(in_text)
         return figures
 
 

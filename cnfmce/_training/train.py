@@ -64,7 +64,9 @@ def gather(
     spec = with_alphabet(spec, digest.characters)
     material = material_of(corpus, digest, spec, treatments_of(spec, portions, digest.censuses))
     if material.is_digest:
-        spec = spec.for_digest(material.sizes[Role.WORDS], material.sizes[Role.COUNTED_TEXT])
+        spec = spec.for_digest(
+            material.sizes[Role.COUNTED_WORDS], material.sizes[Role.COUNTED_TEXT]
+        )
     candidates, rounds = count_candidates(material, spec, resources, checkpoints)
     raw = make_raw_vocabulary(spec, candidates)
     with_occurrences = spec.recipe.min_documents > 1 or resources.keep_usage

@@ -85,7 +85,7 @@ def real_usage(material: Material, title: str, vocabulary: Vocabulary) -> Intege
 @dataclass(frozen=True)
 class _Pass:
     reader: TextReader
-    roles: tuple[Role, ...]
+    roles: list[Role]
     rules: EncodingRules
     with_contexts: bool = False
     with_occurrences: bool = False
@@ -106,11 +106,11 @@ class _Pass:
                 ids, id_offsets = self._encode(encoder, lengths, text)
                 by_document, (weight, by_sentences) = id_offsets[text.groups], text.treatment
                 add_usage(ids, by_document, text.factors, weight, not by_sentences, sums)
-                if holders and text.role is Role.TEXT:
+                if holders and text.role in Role.TEXT | Role.SAMPLE:
                     holders.add(text.data, *text.parts[:2], text.groups)
                 if self.with_contexts and text.role is Role.WORDS:
                     add_registers(ids, by_document, text.factors, by_sentences, contexts)
-                elif self.with_contexts and text.role is Role.TEXT:
+                elif self.with_contexts and text.role in Role.TEXT | Role.SAMPLE:
                     starts = text.parts.starts
                     add_contexts(text.contexts(), starts, ids, id_offsets, by_sentences, contexts)
             yield from sums.T[:_SUMS]

@@ -86,18 +86,14 @@ cdef class Bag:
     def add_documents(
         self, Units words not None, const uint8_t[::1] data not None,
         const uint8_t[::1] contexts not None, const int64_t[::1] starts not None,
-        const int64_t[::1] stops not None, const int64_t[::1] separators not None,
-        const int64_t[::1] groups not None, const int64_t[::1] times not None,
+        const int64_t[::1] stops not None, const int64_t[::1] groups not None, const int64_t[::1] times not None,
     ):
-        """Add the words of each document so many times. A marker between parts is a word too.
-
-        The data must be `padded`.
-        """
+        """Add the words of each document so many times. The data must be `padded`."""
         cdef Py_ssize_t i, part, longest = check_parts(starts, stops, groups, contexts.shape[0])
         cdef uint8_t[::1] marks = np.empty(longest + 64 + SPARE_MARKS, np.uint8)
         cdef int32_t[::1] cuts = np.empty(longest + 1, np.int32)
-        if data.shape[0] < contexts.shape[0] + KEY_BLOCK or separators.shape[0] != starts.shape[0]:
-            raise ValueError("the data must be padded, and each part needs a separator")
+        if data.shape[0] < contexts.shape[0] + KEY_BLOCK:
+            raise ValueError("the data must be padded")
         if times.shape[0] != groups.shape[0] - 1:
             raise ValueError("each document needs its times")
         with nogil:
@@ -106,8 +102,6 @@ cdef class Bag:
                 for part in range(groups[i], groups[i + 1] if times[i] else 0):
                     words.mark(data, starts[part], stops[part], stops[part], AT_START, marks)
                     self.add_words(data, contexts, starts[part], cuts, index_words(stops[part] - starts[part], marks, cuts))
-                    if separators[part] >= 0 and part + 1 < groups[i + 1]:
-                        self.add_word(data, contexts, stops[part], starts[part + 1])
 
     cdef int add_words(
         self, const uint8_t[::1] data, const uint8_t[::1] contexts, Py_ssize_t start,

@@ -64,12 +64,12 @@ def count_candidates(
     sizes = {Role.TEXT: spec.top_size}
     if material.is_digest:
         crossing = spec.crossing_size
-        sizes = {Role.WORDS: max(spec.top_size - crossing, 1), Role.COUNTED_TEXT: crossing}
+        sizes = {Role.COUNTED_WORDS: max(spec.top_size - crossing, 1), Role.COUNTED_TEXT: crossing}
     tops, reports = [], []
     for role, size in sizes.items():
         its = replace(settings, size=size, role=role, text_bytes=material.sizes.get(role, 0))
         top, its_reports = count_rounds(material.corpus, its, ends, checkpoints)
-        tops.append(_without_fragments(top, spec) if role is Role.WORDS else top)
+        tops.append(_without_fragments(top, spec) if role is Role.COUNTED_WORDS else top)
         reports += its_reports
     return Candidates.join(tops).ranked(), reports
 

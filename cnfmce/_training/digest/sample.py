@@ -4,6 +4,7 @@ They are short, so that a language or a topic that lies in one document is in th
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from cnfmce._kernels import Bag, hash_strings, pack_stretches, padded, unpack_st
 from cnfmce._mce.cutting import NO_SEPARATOR, Segments
 from cnfmce._mce.units import words_for
 from cnfmce._training.digest.levels import Entries, levels_of
+from cnfmce._training.markers import MarkerCutter
+from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.text import REGISTERS, USES, Digested, Origin, Role, each_once
 
 STRETCH_BYTES = 1024
@@ -37,13 +40,15 @@ class Stretches(NamedTuple):
 def stretches_of(
     documents: Strings, hashes: NDArray[np.uint64], parts: Segments, groups: Integers
 ) -> Stretches:
-    counts = -(-(parts.stops - parts.starts) // STRETCH_BYTES)
+    """They leave out the secrets. A marker stays whole, at the end of the stretch before it."""
+    ends = np.where(parts.separators == NO_SEPARATOR, parts.stops, np.roll(parts.starts, -1))
+    counts = np.maximum(-(-(parts.stops - parts.starts) // STRETCH_BYTES), ends > parts.starts)
     part = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(len(part)) - offsets_of(counts)[part]
     starts = parts.starts[part] + numbers * STRETCH_BYTES
     for _ in range(_MOST_CONTINUATION_BYTES):  # go back to the start of a character
         starts -= (documents.data[starts] & 0xC0 == 0x80) & (numbers > 0)
-    stops = np.where(numbers + 1 < counts[part], np.roll(starts, -1), parts.stops[part])
+    stops = np.where(numbers + 1 < counts[part], np.roll(starts, -1), ends[part])
     document = np.searchsorted(groups, part, side="right") - 1
     fields = np.empty(len(starts), _HEADER)
     fields["document"], fields["place"] = hashes[document], starts - documents.offsets[document]
@@ -70,17 +75,26 @@ def as_documents(
         factors[:, :REGISTERS] *= np.uint64(wanted_step // step)
         starts, stops = keys.offsets[chosen], keys.offsets[chosen + 1]
         data, offsets, contexts = unpack_stretches(keys.data, starts, stops)
-        yield Digested(data, offsets, origin, role, groups - groups[0], factors, contexts)
+        # Stretches that follow each other become one again.
+        ends = fields["place"][chosen] + np.diff(offsets)
+        is_cut = np.concatenate([[True], fields["place"][chosen[1:]] != ends[:-1], [True]])
+        is_cut[groups - groups[0]] = True
+        groups = np.cumsum(is_cut)[groups - groups[0]] - 1
+        yield Digested(data, offsets[is_cut], origin, role, groups, factors, contexts)
 
 
-def words_in(batches: list[Digested], unicode_version: str) -> Entries:
+def words_in(spec: VocabularySpec, batches: list[Digested]) -> Entries:
     """The bag of a sample's words."""
-    bag, rules = Bag(), words_for(unicode_version)
+    bag, rules = Bag(), words_for(spec.base.unicode_version)
+    cutter = MarkerCutter(replace(spec.markers, keep_secrets=True))
     for batch in batches:
         assert batch.contexts is not None
-        parts = batch.offsets[:-1], batch.offsets[1:], np.full(len(batch), NO_SEPARATOR)
-        times = batch.factors[:, USES].astype(np.int64)
-        bag.add_documents(rules, padded(batch.data), batch.contexts, *parts, batch.groups, times)
+        (starts, stops, _), groups = cutter.cut(batch)
+        parts, times = (
+            (starts, stops, groups[batch.groups]),
+            batch.factors[:, USES].astype(np.int64),
+        )
+        bag.add_documents(rules, padded(batch.data), batch.contexts, *parts, times)
     return Entries.of(bag)[0]
 
 

@@ -131,7 +131,9 @@ class _Task:
         if words:
             rules, data = words_for(self._settings.unicode_version), padded(data)
             for bag, chosen in words.by_level(levels):
-                bag.add_documents(rules, data, contexts, *parts, groups, chosen.astype(np.int64))
+                bag.add_documents(
+                    rules, data, contexts, *parts[:2], groups, chosen.astype(np.int64)
+                )
 
     def _census(self, documents: Strings, parts: Segments) -> Census:
         counts = self._characters

@@ -90,7 +90,7 @@ def _sum_worths(
     shared: Callable[[], Tables],
     rules: EncodingRules,
     reader: TextReader,
-    roles: tuple[Role, ...],
+    roles: list[Role],
     packed_members: Callable[[], Bytes],
     batches: Iterator[Batch],
 ) -> Iterator[NDArray[np.uint64]]:
