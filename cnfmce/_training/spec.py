@@ -33,7 +33,7 @@ _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phr
 _MOST_PHRASES_FOR_A_DIGEST = 0.1  # as a share. More would be too rare to show in its sample
 # With a digest, there is a candidate for so many bytes of its bag, and a phrase for so many of the
 # text that is counted. So text in many languages gets more of them.
-_BYTES_FOR_A_CANDIDATE, _BYTES_FOR_A_PHRASE = 16, 80
+_BYTES_FOR_A_CANDIDATE, _BYTES_FOR_A_PHRASE = 16, 50
 _CHEAP_CANDIDATES = 1_400_000
 
 
