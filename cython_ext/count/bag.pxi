@@ -7,6 +7,7 @@ cdef struct WordTally:  # lies before a word's record, whose own tally has its u
 
 cdef enum:
     LONGEST_WORD = 1024  # a longer one is cut, so that the bag's entries stay small
+    SHORTEST_CLAUSE = 18  # in bytes
     KNOWN_ROOTS = 1024
 
 cdef uint32_t ROOT_STEPS[KNOWN_ROOTS]
@@ -70,6 +71,7 @@ cdef class Bag:
     cdef KeyTable table
     cdef uint32_t document  # the number of the one at hand
     cdef uint64_t times
+    cdef readonly Py_ssize_t clause_bytes  # in the records of long words
     cdef Span queue[QUEUE]
 
     def __cinit__(self, Py_ssize_t entries=0, Py_ssize_t key_bytes=0):
@@ -79,7 +81,7 @@ cdef class Bag:
             self.table.reserve(entries, key_bytes + entries * (sizeof(WordTally) + record_bytes(RECORD_ALIGNMENT)))
 
     @property
-    def size(self):
+    def nbytes(self):
         """The bytes of its records. The order in which they came has no effect on it."""
         return self.table.used - FIRST_RECORD
 
@@ -145,10 +147,15 @@ cdef class Bag:
             context = contexts[self.queue[i].start + self.queue[i].size - 1]
             before = word.in_document * (word.last_document == document)  # a branch would be a coin toss
             word.damped_uses += times * (ROOT_STEPS[before] if before < KNOWN_ROOTS else root_step(before))
+            self.note_if_new(word, self.queue[i].size)
             word.documents += times * (before == 0)
             word.registers |= <uint32_t>registers_of(context, context, context)
             word.last_document, word.in_document = document, before + 1
         return 0
+
+    cdef inline void note_if_new(self, const WordTally *word, Py_ssize_t size) noexcept nogil:
+        if (word.documents == 0) & (size >= SHORTEST_CLAUSE):
+            self.clause_bytes += sizeof(WordTally) + record_bytes(size)
 
     def add_entries(
         self, const uint8_t[::1] data not None, const int64_t[::1] offsets not None,
@@ -173,6 +180,7 @@ cdef class Bag:
                     word = word_at(self.table.records, self.table.places[i])
                     its = <const Factors *>&factors[first + i, 0]
                     word.damped_uses += its.damped_uses
+                    self.note_if_new(word, self.queue[i].size)
                     word.documents += its.documents
                     word.registers |= its.registers
                 first += count

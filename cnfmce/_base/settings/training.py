@@ -155,7 +155,11 @@ class Recipe:
         "The number of candidates that the filter chooses from.",
         within=(1, 8 * MAX_VOCAB_SIZE),
     )
-    digest_bytes: int | None = setting(None, within=(1, 1 << 40))
+    digest_bytes: int | None = setting(
+        None,
+        "The digest's bound. More compresses a large corpus a little better.",
+        within=(1, 1 << 40),
+    )
     keep_secrets: bool = setting(
         False,
         "Learn from e-mail addresses, keys, passwords and phone numbers too.",

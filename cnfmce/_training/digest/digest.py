@@ -26,10 +26,10 @@ from cnfmce._training.text import REGISTERS, Origin
 
 log = logging.getLogger(__name__)
 
-_BYTES_FOR_AN_ID = 1024
+_BYTES_FOR_AN_ID = 896
 _FEWEST_IDS = 250_000  # a smaller vocabulary gets the digest of this one
-_SHARE_OF_THE_SAMPLE = 0.25
-_PROBE_BYTES = 1 << 21  # the sample where the stages read the corpus itself
+_SHARE_OF_THE_SAMPLE = 1 / 7  # it holds twice that, since its entries are long: see `size_of`
+_PROBE_BYTES = 1 << 20  # the sample where the stages read the corpus itself
 _MOST_REDUCERS = 32
 
 

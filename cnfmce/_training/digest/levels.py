@@ -58,6 +58,14 @@ def bag_of(parts: Iterable[Entries]) -> Bag:
     return bag or Bag()
 
 
+def size_of(bag: Bag) -> int:
+    """Against the bound, long entries count half.
+
+    A script without spaces has clauses for words. Those seldom repeat, so it needs more of them.
+    """
+    return bag.nbytes - bag.clause_bytes // 2
+
+
 def levels_of(hashes: NDArray[np.uint64]) -> Integers:
     """The number of zeros at the low end of each."""
     lowest_bits = (hashes & -hashes).astype(np.float64)
@@ -84,14 +92,14 @@ class Levels:
         self._largest: Counter[int] = Counter()  # sizes, of bags that have been sent on too
 
     @property
-    def size(self) -> int:
-        return sum(bag.size for bag in self.bags.values())
+    def nbytes(self) -> int:
+        return sum(bag.nbytes for bag in self.bags.values())
 
     def by_level(self, levels: Integers) -> Iterator[tuple[Bag, NDArray[np.bool_]]]:
         """Each bag that is kept, with a mask of the texts that the caller is to put in it."""
         for level in np.unique(levels[levels >= self.floor]).tolist():
             yield self.bags[level], levels == level
-        self._largest |= Counter({level: bag.size for level, bag in self.bags.items()})
+        self._largest |= Counter({level: size_of(bag) for level, bag in self.bags.items()})
         self.floor = lowest_floor(self._largest, self._bound)
         for level in range(self.floor):
             self.bags.pop(level, None)

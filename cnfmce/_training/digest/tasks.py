@@ -16,7 +16,7 @@ from cnfmce._kernels import SECRET_KINDS, add_characters, hash_documents, padded
 from cnfmce._mce.cutting import Segments
 from cnfmce._mce.units import words_for
 from cnfmce._training.digest.census import Census
-from cnfmce._training.digest.levels import Entries, Levels, bag_of, levels_of, lowest_floor
+from cnfmce._training.digest.levels import Entries, Levels, bag_of, levels_of, lowest_floor, size_of
 from cnfmce._training.digest.sample import stretches_of
 from cnfmce._training.markers import MarkerCutter, Markers
 from cnfmce._training.text import Origin, origin_of
@@ -67,7 +67,7 @@ class FirstPass:
         task = _Task(self)
         for batch in batches:
             task.add(origin_of(batch), batch.documents)
-            if sum(levels.size for levels in task.levels.values()) > self.budget:
+            if sum(levels.nbytes for levels in task.levels.values()) > self.budget:
                 yield from task.blobs()
         yield from task.blobs()
         floors = Counter({key: levels.floor for key, levels in task.levels.items()})
@@ -96,10 +96,10 @@ class FirstPass:
                     if level < summary.floors[key]:
                         break
                     bag = bag_of(Entries.from_bytes(file.read(extent)) for extent in extents[level])
-                    sizes = {level: bag.size} | {n: higher.size for n, higher in merged.items()}
+                    sizes = {level: size_of(bag)} | {n: higher.size for n, higher in merged.items()}
                     summary.floors[key] = max(summary.floors[key], lowest_floor(sizes, bound))
                     if level >= summary.floors[key]:
-                        merged[level] = Level(bag.size, *Entries.of(bag))
+                        merged[level] = Level(size_of(bag), *Entries.of(bag))
                 summary.levels[key] = merged
         return replace(summary, censuses=dict(summary.censuses))
 
