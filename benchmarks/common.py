@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -69,16 +70,12 @@ def copies_of(folder: Path, copies: int, work: Path) -> Path:
     for copy in range(copies):
         small = rng.sample(han or "bcdfghklmnprstvwy", 16 if han else 4)
         capitals = rng.sample("BCDFGHLMPRSTW", 4)
-        before, after = (
-            "".join(small + capitals),
-            "".join(small[1:] + small[:1] + capitals[1:] + capitals[:1]),
-        )
+        table = np.arange(sys.maxunicode + 1, dtype="<u4")
+        for letters in (small, capitals):
+            table[list(map(ord, letters))] = np.roll(list(map(ord, letters)), -1)
         if not (file := made / f"{copy}.parquet").exists():
-            if han:
-                changed = [text.translate(str.maketrans(before, after)) for text in texts]
-            else:  # as bytes, which is much faster
-                table = bytes.maketrans(before.encode(), after.encode())
-                changed = [text.encode().translate(table) for text in texts]
+            codes = (np.frombuffer(text.encode("utf-32-le"), "<u4") for text in texts)
+            changed = [table[some].tobytes().decode("utf-32-le") for some in codes]
             column = pa.array(changed if copy else texts, pa.large_string())
             pq.write_table(pa.table({"text": column}), file, row_group_size=100, compression="zstd")
     return made
