@@ -11,7 +11,7 @@ from typing import Any
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path, has_scheme
 from cnfmce._base.outputs.names import Output
-from cnfmce._base.outputs.publishing import check_file
+from cnfmce._base.outputs.single_files import check_file
 from cnfmce._base.settings import (
     Reading,
     Settings,

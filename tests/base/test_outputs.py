@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import zipfile
 from itertools import count
 
 import pytest
@@ -244,3 +245,23 @@ def test_the_usage_outlives_a_sorted_manifest_and_a_copy(cli, command_into, tmp_
     smaller = [cnfmce.refilter(tmp_path / name, vocab_size=280) for name in "ab"]
     assert [len(tok) for tok in smaller] == [280, 280]
     assert smaller[0].fingerprint == smaller[1].fingerprint
+
+
+def add_a_note(report):
+    report.write_text(report.read_text().replace("</h1>", " (approved)</h1>"))
+
+
+def add_a_module(bundle):
+    with zipfile.ZipFile(bundle, "a") as archive:
+        archive.writestr("mine.py", "print(1)")
+
+
+@pytest.mark.parametrize(("command", "edit"), [("evaluate", add_a_note), ("bundle", add_a_module)])
+def test_an_edited_report_or_bundle_is_never_replaced(cli, command_into, tmp_path, command, edit):
+    arguments = [*command_into(command, tmp_path), *overwriting(command)]
+    cli(*arguments)
+    cli(*arguments)
+    edit(tmp_path / NAMES[command][0])
+    before = files_below(tmp_path)
+    assert "has been changed since cnfmce wrote it" in cli(*arguments, status=2).err
+    assert files_below(tmp_path) == before

@@ -163,6 +163,10 @@ def test_it_is_kept_for_the_same_text_and_size_alone(cli, vocab, corpus, tmp_pat
     write_jsonl(text, prose(10))
     assert "training a BPE" in cli(*command, kept).err
     assert "not written by cnfmce" in cli(*command, text, status=2).err
+    kept.write_text(edited := kept.read_text().replace('"truncation":null,', ""))
+    write_jsonl(text, prose(11))
+    assert "has been changed" in cli(*command, kept, status=2).err
+    assert kept.read_text() == edited
 
 
 def test_the_verdict_comes_first_and_a_loss_is_a_warning(cli, tmp_path):

@@ -8,6 +8,7 @@ from reference import BYTES
 from support import write_jsonl
 
 from cnfmce import Tokenizer
+from cnfmce._base.outputs.single_files import BLANK_SEAL
 
 RELEASED_REPORT = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -50,7 +51,9 @@ def test_the_report_shows_the_figures(cli, tmp_path):
 
 
 def test_the_tables_are_printed_before_the_page_is_drawn(cli, vocab, tmp_path, monkeypatch):
-    monkeypatch.setattr("cnfmce._evaluation.report.html.html_report", lambda _: print("page") or "")
+    monkeypatch.setattr(
+        "cnfmce._evaluation.report.html.html_report", lambda _: print("page") or BLANK_SEAL
+    )
     text = write_jsonl(tmp_path / "a.jsonl", ["some text"])
     assert cli("evaluate", vocab, text, "--html", tmp_path / "r.html").out.endswith("\n\npage\n")
 
@@ -76,7 +79,9 @@ def test_a_report_replaces_no_input_and_no_other_file(cli, tmp_path, command, vi
 
 def test_an_earlier_report_is_replaced_unless_it_is_the_input(cli, vocab, tmp_path):
     text, report = write_jsonl(tmp_path / "a.jsonl", ["some text"]), tmp_path / "r.html"
-    report.write_text(RELEASED_REPORT)
+    report.write_text(RELEASED_REPORT)  # it has no checksum, so an edit would not show
+    assert "move it away" in cli("evaluate", vocab, text, "--html", report, status=2).err
+    report.unlink()
     for _ in range(2):
         cli("evaluate", vocab, text, "--html", report)
     assert "Token lengths" in read_page(report).words

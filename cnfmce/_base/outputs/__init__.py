@@ -1,8 +1,8 @@
 """What cnfmce writes. Every command keeps these rules by going through this folder.
 
 1. A file is ours only if its folder's receipt lists it and it still has that checksum, or if it is
-   an output of one file whose first bytes say so. What is not ours is never deleted or replaced.
-   (receipts.py, ownership.py, and earlier.py for the releases that wrote no receipt)
+   an output of one file that holds its own. What is not ours is never deleted or replaced.
+   (receipts.py, ownership.py, single_files.py, and earlier.py for releases without receipts)
 2. A run claims its folder before it writes, and checks the claim before it removes or publishes
    anything. (claims.py)
 3. A reader sees the old output or the new one, whole. A failed write publishes nothing.

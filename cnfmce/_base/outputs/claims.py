@@ -71,6 +71,13 @@ def not_ours(file: StoragePath) -> InputError:
     )
 
 
+def changed(file: StoragePath) -> InputError:
+    return InputError(
+        f"{file} has been changed since cnfmce wrote it, so it is never replaced, even with "
+        "--overwrite: move it away, or write somewhere else"
+    )
+
+
 def folders_of(names: Iterable[str]) -> set[str]:
     return {
         str(folder) for name in names if "/" in name for folder in PurePosixPath(name).parents[:-1]

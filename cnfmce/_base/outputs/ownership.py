@@ -11,6 +11,7 @@ from cnfmce._base.outputs import earlier
 from cnfmce._base.outputs.claims import (
     RECEIPT_SUFFIX,
     ClaimRecord,
+    changed,
     check_claim_record,
     entries_in,
     folders_of,
@@ -122,10 +123,7 @@ def check_folder(target: Target, checksums: Checksums | None) -> Survey:
         return Survey({}, {})
     unchanged = proven(old, entries, checksums)
     for name in sorted(needed & old.keys() - unchanged.keys()):
-        raise InputError(
-            f"{folder / name} has been changed since cnfmce wrote it, so it is never replaced, "
-            "even with --overwrite: move it away, or write somewhere else"
-        )
+        raise changed(folder / name)
     others = {name: proof for name, proof in listed.items() if name not in old}
     adopted = checksums.of({name: entries[name] for name in others if not others[name].sha256})
     return Survey(unchanged, others | {n: Proof(others[n].kind, s) for n, s in adopted.items()})

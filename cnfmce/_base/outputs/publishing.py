@@ -1,21 +1,15 @@
-"""Putting an output in place: a folder of files with their receipt, or one file."""
+"""Putting an output in place: a folder of files with their receipt."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import BinaryIO
 
 from cnfmce._base.files import Draft, LocalPath, StoragePath
-from cnfmce._base.outputs import earlier
 from cnfmce._base.outputs.claims import (
     Claim,
-    clear_drafts,
     entries_in,
     folders_of,
-    not_ours,
     read_claim_record,
 )
 from cnfmce._base.outputs.names import MANIFEST_FILE, MANIFEST_FILES, RECEIPT_FILE, Output
@@ -158,27 +152,3 @@ def _remove_all(folder: StoragePath, claim: Claim | None) -> None:
     if claim:
         claim.release()
     folder.remove_if_empty()
-
-
-def _is_of_kind(kind: Output, file: StoragePath) -> bool:
-    return earlier.kind_of(file) == kind
-
-
-def check_file(file: StoragePath, kind: Output) -> None:
-    """Refuse a path unless it is free, or holds an output of the same kind."""
-    if isinstance(file, LocalPath):
-        (file.parent if file.exists() else file).check_writable()
-    # A script may first make its report with mktemp, and an empty file holds nothing to lose.
-    is_empty = os.path.isfile(file.location) and not os.path.getsize(file.location)
-    is_free = not file.exists() or (is_empty and file.name.endswith(".html"))
-    if not is_free and not _is_of_kind(kind, file):
-        raise not_ours(file)
-
-
-@contextmanager
-def writing_file(file: StoragePath, kind: Output) -> Iterator[BinaryIO]:
-    """Write a file that appears whole, and clear the drafts that killed runs left."""
-    with file.create(lambda: check_file(file, kind)) as stream:
-        yield stream
-    with suppress(OSError):  # one may write a file without the right to see what is around it
-        clear_drafts(file, partial(_is_of_kind, kind))

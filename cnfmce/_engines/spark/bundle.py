@@ -1,19 +1,18 @@
 """The archive that gives executors cnfmce. `--py-files` cannot carry a compiled module."""
 
+import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from importlib.resources import files
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, BinaryIO
 
 from packaging.requirements import Requirement
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.names import Output
-from cnfmce._base.outputs.publishing import check_file, writing_file
+from cnfmce._base.outputs.single_files import BLANK_SEAL, check_file, write_file
 
 NEEDED_BY_TASKS = ("numpy", "pyarrow")
 
@@ -25,21 +24,13 @@ def write_bundle(output: StoragePath, libraries: Sequence[str] = (), *, overwrit
     if output.exists() and not overwrite:
         raise InputError(f"{output} exists: use --overwrite to replace it")
     installed = _with_requirements(libraries)
-    with (
-        writing_file(output, Output.BUNDLE) as file,
-        zipfile.ZipFile(_without_seeking(file), "w", strict_timestamps=False) as archive,
-    ):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", strict_timestamps=False) as archive:
+        archive.comment = BLANK_SEAL.encode()
         for path, name in _contents(installed):
             if path.is_file() and not {"..", "__pycache__", "tests"} & set(name.parts):
                 archive.write(path, name, zipfile.ZIP_DEFLATED, compresslevel=1)
-
-
-def _without_seeking(file: BinaryIO) -> Any:
-    """Hide a file's `seek`.
-
-    zipfile would go back to each header, and some mounts write files only in order.
-    """
-    return SimpleNamespace(write=file.write, flush=file.flush)
+    write_file(output, Output.BUNDLE, buffer.getvalue())
 
 
 def _contents(libraries: Sequence[Distribution]) -> Iterator[tuple[Path, Path]]:

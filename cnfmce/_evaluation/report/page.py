@@ -7,7 +7,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.outputs.names import Output
-from cnfmce._base.outputs.publishing import check_file, writing_file
+from cnfmce._base.outputs.single_files import BLANK_SEAL, check_file, write_file
 from cnfmce._base.text import printable
 
 
@@ -24,7 +24,7 @@ def render(package: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("report.html").render(values)
+    return environment.get_template("report.html").render(values, seal=BLANK_SEAL)
 
 
 def report_file(name: PathLike | None) -> StoragePath | None:
@@ -39,5 +39,4 @@ def report_file(name: PathLike | None) -> StoragePath | None:
 
 
 def write_report(file: StoragePath, html: str) -> None:
-    with writing_file(file, Output.REPORT) as stream:
-        stream.write(html.encode())
+    write_file(file, Output.REPORT, html.encode())

@@ -12,7 +12,7 @@ from cnfmce._base.errors import require
 from cnfmce._base.files import StoragePath
 from cnfmce._base.hashing import key_of
 from cnfmce._base.outputs.names import Output
-from cnfmce._base.outputs.publishing import writing_file
+from cnfmce._base.outputs.single_files import BLANK_SEAL, write_file
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.copies import copies_of, in_rounds
 from cnfmce._corpus.datatypes import Batch
@@ -55,8 +55,7 @@ class BpeOnMixture:
             return data
         data = train_bpe(like, markers.without(self._batches()), key)
         if file:
-            with writing_file(file, Output.BPE) as stream:
-                stream.write(data)
+            write_file(file, Output.BPE, data)
         return data
 
     def _batches(self) -> Iterator[Batch]:
@@ -80,7 +79,7 @@ def train_bpe(like: Vocabulary, batches: Iterable[Strings], key: str = "") -> by
     """Train a byte-level BPE with o200k's split pattern, and return its tokenizer.json.
 
     It has the size of `like`, and as many ids that text never gets.
-    `key` goes into a comment in the pattern, which is the one place that the format has for it.
+    `key` and a seal go into a comment in the pattern, the one place that the format has for them.
     """
     trainer = require("rustbpe", "rivals", "--against bpe").Tokenizer()
     library = require("tokenizers", "rivals", "--against bpe")
@@ -88,7 +87,7 @@ def train_bpe(like: Vocabulary, batches: Iterable[Strings], key: str = "") -> by
     with _showing_merges(f"training a BPE of {len(like):,} tokens"):
         trainer.train_from_iterator(_texts(batches), size, _TEXTS_IN_MEMORY, O200K)
     ids = {byte_level_name(bytes(token)): id for token, id in trainer.get_mergeable_ranks()}
-    bpe = _as_tokenizer(library, ids, f"(?#cnfmce {key}){O200K}")
+    bpe = _as_tokenizer(library, ids, f"(?#cnfmce {key} {BLANK_SEAL}){O200K}")
     bpe.add_special_tokens([f"<|special_{id}|>" for id in range(len(like) - size)])
     if bpe.get_vocab_size() < len(like):
         log.warning(
