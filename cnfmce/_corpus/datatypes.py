@@ -37,6 +37,8 @@ class CorpusFile:
     text_fields: tuple[FieldPath, ...] = ()
     unread_fields: tuple[str, ...] = ()  # that may hold text too
     other_columns: tuple[str, ...] = ()  # of a table: those that are read only to be weighed
+    # Parquet's large other columns, of which only a sample is read, with their bytes in each group
+    sampled_columns: tuple[tuple[str, tuple[int, ...]], ...] = ()
     wrapper: FieldPath = ()  # the list of records, in a JSON file that is one object
     fields: tuple[str, ...] = ()  # a table's columns, or the keys of the first JSON records
     delimiter: str = ","

@@ -21,6 +21,7 @@ from support import prose
 import cnfmce
 from cnfmce import InputError
 from cnfmce._corpus.discovery import finding
+from cnfmce._corpus.readers import parquet
 
 NOTES = prose(2000, length=3)
 STORY = "The ferry leaves at dawn, and carries wool and apples to the northern islands."
@@ -92,6 +93,35 @@ def test_more_prose_in_another_field_is_a_stop_that_names_it(scan_each, records,
         assert "--text-column" in message
     for documents in scan_each(files, text_column=next(iter(records[0]))):
         assert documents == sum(bool(next(iter(record.values()))) for record in records)
+
+
+@pytest.mark.parametrize("rows_in_a_group", [100, 5000])
+@pytest.mark.parametrize("first_story", [0, 4000])
+def test_a_large_parquet_column_is_weighed_from_a_sample(
+    scan_each, monkeypatch, rows_in_a_group, first_story
+):
+    monkeypatch.setattr(parquet, "_LARGEST_READ_WHOLE", 50_000)
+    monkeypatch.setattr(parquet, "_SAMPLE_BYTES", 5000)
+    stories = [None] * first_story + [f"{STORY} {row}" for row in range(first_story, 5000)]
+    size = sum(map(len, filter(None, stories)))
+
+    def scan(other, text_bytes):
+        table = pa.table({"text": ["a" * (text_bytes // 5000)] * 5000, "other": other})
+        return scan_each({"a.parquet": parquet_bytes(table, row_group_size=rows_in_a_group)})[0]
+
+    assert "not read: 'other'" in scan(stories, size * 2 // 3)
+    assert scan(stories, size * 3 // 2) == 5000
+    assert scan([story and story.replace(" ", "_") for story in stories], size // 3) == 5000
+
+
+def test_most_of_a_large_unread_parquet_column_is_never_fetched(scan_each, monkeypatch):
+    monkeypatch.setattr(parquet, "_LARGEST_READ_WHOLE", 50_000)
+    table = pa.table({"text": NOTES, "blob": [f"{row:01000}" for row in range(len(NOTES))]})
+    data = parquet_bytes(table, row_group_size=50, compression="none")
+    column = pa.parquet.ParquetFile(io.BytesIO(data)).metadata.row_group(0).column(1)
+    start = column.dictionary_page_offset
+    unreadable = data[:start] + bytes(99) + data[start + 99 :]
+    assert scan_each({"a.parquet": unreadable}) == [len(NOTES)]
 
 
 def test_what_only_describes_a_text_stops_nothing(scan_each):

@@ -102,12 +102,12 @@ def read_tables(
             read_bytes = sum(len(documents.data) for documents in found)
             has_more = file.other_columns or not is_plain
             if has_more and may_hide_prose(file, batch.nbytes, read_bytes):
-                _weigh_rows(batch, file, stats)
+                weigh_rows(batch, file, stats)
             yield from found
             row += len(batch)
 
 
-def _weigh_rows(batch: Any, file: CorpusFile, stats: ReadStatistics) -> None:
+def weigh_rows(batch: Any, file: CorpusFile, stats: ReadStatistics) -> None:
     for place, times in sample_of(len(batch), lambda rows: batch.slice(0, rows).nbytes, stats):
         for pair in _documents(batch.slice(place, 1), file, ReadStatistics(), "", 0):
             weigh(*pair, times, stats)
