@@ -6,56 +6,25 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
-from cnfmce._cli.commands import (
-    bundle,
-    demo,
-    encode,
-    evaluate,
-    export,
-    grow,
-    refilter,
-    review,
-    scan,
-    store,
-    tokenize,
-    train,
-    trial,
-)
 from cnfmce._cli.console import logging_to_stderr, whole_writes_to_stdout
 
 log = logging.getLogger(__name__)
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    demo.demo,
-    train.train,
-    refilter.refilter,
-    grow.grow,
-    encode.encode,
-    encode.decode,
-    scan.scan,
-    evaluate.evaluate,
-    trial.trial,
-    review.inspect,
-    review.diff,
-    export.export,
-    tokenize.tokenize,
-    store.rebuild,
-    store.versions,
-    store.rollback,
-    bundle.bundle,
-):
-    app.command()(command)
+_COMMANDS = (
+    "demo", "train", "refilter", "grow", "encode", "decode", "scan", "evaluate", "trial", "inspect",
+    "diff", "export", "tokenize", "rebuild", "versions", "rollback", "bundle",
+)  # fmt: skip
+_MODULES = {  # of the commands that share one
+    "decode": "encode",
+    **dict.fromkeys(("inspect", "diff"), "review"),
+    **dict.fromkeys(("rebuild", "versions", "rollback"), "store"),
+}
 
 _INTERRUPTED = 130  # Typer's status for it
 _BAD_PATHS = (
@@ -73,7 +42,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
@@ -85,19 +53,36 @@ def _options(
     """
 
 
+def _app_for(arguments: Sequence[str]) -> typer.Typer:
+    """Build only the command that is named, since Typer takes a while over each flag."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        module = import_module(f"cnfmce._cli.commands.{_MODULES.get(name, name)}")
+        app.command()(getattr(module, name))
+    return app
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    # pydantic would search every installed package for plug-ins, of which we need none.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logging_to_stderr():
-            sys.exit(_run(arguments))
+            sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
-def _run(arguments: Sequence[str] | None) -> int:
+def _run(arguments: Sequence[str]) -> int:
     try:
         with whole_writes_to_stdout():
-            app(arguments, prog_name="cnfmce")
+            _app_for(arguments)(arguments, prog_name="cnfmce")
     except SystemExit as ending:
         if ending.code != _INTERRUPTED:
             return int(ending.code or 0)

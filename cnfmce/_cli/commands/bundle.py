@@ -7,9 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from cnfmce._base.files import as_path, without_secrets
-from cnfmce._cli.options import (
-    Overwrite,
-)
+from cnfmce._cli.options import Overwrite
 
 log = logging.getLogger(__name__)
 
