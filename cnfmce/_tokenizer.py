@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self, SupportsIndex, Unpack
+from typing import Any, Self, SupportsIndex
 
 from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.limits import usable_cores
-from cnfmce._base.settings.keywords import ExportKeywords, with_keywords
+from cnfmce._base.settings.declaring import declared
+from cnfmce._base.settings.keywords import (
+    with_keywords,
+)
 from cnfmce._base.settings.loading import make_options
 from cnfmce._base.settings.writing import Exporting
 from cnfmce._base.strings import Integers, Strings, offsets_of
@@ -120,14 +123,14 @@ class Tokenizer:
             provenance = provenance.with_manifest(**self._origin)
         save_folder(as_path(folder), vocabulary, provenance, overwrite=overwrite)
 
-    @with_keywords
+    @with_keywords(*declared(Exporting))
     def export(
         self,
         folder: PathLike,
         format: str = Exporting.format,
         *,
         overwrite: bool = False,
-        **options: Unpack[ExportKeywords],
+        **options: Any,
     ) -> None:
         """Write a folder for transformers, or with "gguf" for llama.cpp, as `cnfmce export` does.
 

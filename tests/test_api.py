@@ -10,11 +10,9 @@ from support import prose
 
 import cnfmce
 from cnfmce import InputError
-from cnfmce._base.settings import Reading, Source
+from cnfmce._base.settings import Source
 from cnfmce._base.settings.declaring import declared
-from cnfmce._base.settings.keywords import FilterKeywords, ReadingKeywords, RebuildKeywords
 from cnfmce._base.settings.loading import SETTINGS
-from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.settings.writing import Exporting, Sharding
 from cnfmce._corpus.datatypes import BATCH_BYTES
 from cnfmce._corpus.in_memory import batches_of_texts
@@ -24,9 +22,7 @@ DOCUMENTS = [text for number in range(3) for text in prose(60, seed=number)]
 
 
 def test_the_keywords_are_the_settings():
-    assert {*RebuildKeywords.__annotations__, "spark"} == {*SETTINGS, "sources"}
-    assert ReadingKeywords.__annotations__.keys() == declared(Reading).keys()
-    assert {*FilterKeywords.__annotations__, "vocab_size"} == set(CHANGEABLE)
+    assert {*SETTINGS, "sources"} < inspect.signature(cnfmce.rebuild).parameters.keys()
     for function, group in ((cnfmce.tokenize, Sharding), (cnfmce.Tokenizer.export, Exporting)):
         names = inspect.signature(function).parameters.keys()
         assert names & declared(Sharding, Exporting).keys() == declared(group).keys()

@@ -1,7 +1,7 @@
 """The functions that look at a corpus, or judge a vocabulary."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from cnfmce._api.arguments import (
     Corpus,
@@ -13,12 +13,11 @@ from cnfmce._api.arguments import (
     corpus_and_spark,
 )
 from cnfmce._base.files import PathLike
-from cnfmce._base.settings import make_settings, names_of
+from cnfmce._base.settings import Reading, make_settings, names_of
+from cnfmce._base.settings.declaring import declared
 from cnfmce._base.settings.keywords import (
-    EvaluateKeywords,
-    MixtureKeywords,
-    ReadingKeywords,
-    TrialKeywords,
+    ENGINE,
+    MIXTURE,
     with_keywords,
 )
 from cnfmce._base.settings.loading import split_options
@@ -29,12 +28,12 @@ if TYPE_CHECKING:
     import pandas
 
 
-@with_keywords
+@with_keywords(*MIXTURE)
 def scan(
     inputs: Paths | None = None,
     *,
     config: PathLike | None = None,
-    **settings: Unpack[MixtureKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """Say what training would read and what it would skip, as `cnfmce scan --json` does.
 
@@ -47,7 +46,7 @@ def scan(
     return scan_sources(make_settings(config, **settings).sources_with(inputs)).to_json()
 
 
-@with_keywords
+@with_keywords(*MIXTURE, *ENGINE)
 def evaluate(
     vocab: Vocab,
     inputs: "Corpus | None" = None,
@@ -62,7 +61,7 @@ def evaluate(
     html: PathLike | None = None,
     spark: Spark = None,
     config: PathLike | None = None,
-    **settings: Unpack[EvaluateKeywords],
+    **settings: Any,
 ) -> "pandas.DataFrame":
     """Measure a vocabulary and its rivals, with a row for each input, vocabulary and encoder.
 
@@ -93,14 +92,14 @@ def evaluate(
     return pandas.DataFrame(evaluation.rows)
 
 
-@with_keywords
+@with_keywords(*MIXTURE)
 def inspect(
     vocab: Vocab,
     inputs: Paths | None = None,
     *,
     limit: int = 15,
     config: PathLike | None = None,
-    **settings: Unpack[MixtureKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """Say what a vocabulary is made of, and list `limit` tokens of each sort that need a review.
 
@@ -114,7 +113,7 @@ def inspect(
     return run_inspection(vocab, inputs, make_settings(config, **settings), limit)
 
 
-@with_keywords
+@with_keywords(*declared(Reading))
 def diff(
     old: Vocab,
     new: Vocab,
@@ -122,7 +121,7 @@ def diff(
     *,
     limit: int = 10,
     config: PathLike | None = None,
-    **settings: Unpack[ReadingKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """List the tokens added, removed and renumbered, and what that does to each input's text.
 
@@ -147,7 +146,7 @@ def diff(
     return compare_tokens(before, after, limit) | {"inputs": on_text}
 
 
-@with_keywords
+@with_keywords(*MIXTURE, *declared(Trial))
 def trial(
     vocab: Vocab,
     inputs: Paths | None = None,
@@ -156,7 +155,7 @@ def trial(
     *,
     pattern: str | Sequence[str] = (),
     config: PathLike | None = None,
-    **settings: Unpack[TrialKeywords],
+    **settings: Any,
 ) -> list[dict[str, Any]]:
     """Train the same small language model with each tokenizer. See docs/reference/trial.md.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from cnfmce._api.arguments import (
     Corpus,
@@ -14,17 +14,17 @@ from cnfmce._api.arguments import (
     corpus_and_spark,
 )
 from cnfmce._base.files import PathLike, as_path
-from cnfmce._base.settings import names_of
+from cnfmce._base.settings import Policy, names_of
+from cnfmce._base.settings.declaring import declared
 from cnfmce._base.settings.keywords import (
-    FilterKeywords,
-    GrowKeywords,
-    IteratorKeywords,
-    RebuildKeywords,
-    TokenizeKeywords,
-    TrainKeywords,
+    ENGINE,
+    MIXTURE,
+    TRAINING,
+    TRAINING_ON_TEXTS,
     with_keywords,
 )
 from cnfmce._base.settings.loading import split_options
+from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.settings.writing import Growing, Sharding
 from cnfmce._tokenizer import Tokenizer
 from cnfmce._vocabulary.vocabulary import SpecialTokens
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _DEFAULT_VOCAB_SIZE = 250_000
 
 
-@with_keywords
+@with_keywords(*TRAINING, *MIXTURE)
 def train(
     corpus: "Corpus | None" = None,
     vocab_size: int | None = None,
@@ -44,7 +44,7 @@ def train(
     output: PathLike | None = None,
     overwrite: bool = False,
     config: PathLike | None = None,
-    **settings: Unpack[TrainKeywords],
+    **settings: Any,
 ) -> Tokenizer:
     """Train on files, folders, globs or URIs, on a `datasets.Dataset`, or on a Spark DataFrame.
 
@@ -59,7 +59,7 @@ def train(
     return _train(given, spark, output, overwrite, config, {"vocab_size": vocab_size, **settings})
 
 
-@with_keywords
+@with_keywords(*TRAINING_ON_TEXTS)
 def train_from_iterator(
     texts: Documents,
     vocab_size: int | None = None,
@@ -68,7 +68,7 @@ def train_from_iterator(
     output: PathLike | None = None,
     overwrite: bool = False,
     config: PathLike | None = None,
-    **settings: Unpack[IteratorKeywords],
+    **settings: Any,
 ) -> Tokenizer:
     """Train on documents, or on lists of them. They are consumed once, and kept on a scratch disk.
 
@@ -102,14 +102,14 @@ def _train(
     return Tokenizer(*trained)
 
 
-@with_keywords
+@with_keywords(*CHANGEABLE)
 def refilter(
     vocab: Vocab,
     output: PathLike | None = None,
     vocab_size: int | None = None,
     *,
     overwrite: bool = False,
-    **settings: Unpack[FilterKeywords],
+    **settings: Any,
 ) -> Tokenizer:
     """Choose the tokens again, from the usage that a training with `keep_usage` stored.
 
@@ -126,7 +126,7 @@ def refilter(
     return Tokenizer(*refilter_into(vocab, changes, folder, overwrite=overwrite))
 
 
-@with_keywords
+@with_keywords(*TRAINING, *MIXTURE, *declared(Policy))
 def rebuild(
     inputs: Paths | None,
     store: PathLike,
@@ -136,7 +136,7 @@ def rebuild(
     accept: bool = False,
     spark: Spark = None,
     config: PathLike | None = None,
-    **settings: Unpack[RebuildKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """Train if anything changed, publish to a store if its gate agrees, and return a summary.
 
@@ -159,7 +159,7 @@ def rebuild(
     return summary
 
 
-@with_keywords
+@with_keywords(*declared(Sharding), *MIXTURE, *ENGINE, "task_memory_mb")
 def tokenize(
     vocab: Vocab,
     inputs: "Corpus | None" = None,
@@ -171,7 +171,7 @@ def tokenize(
     overwrite: bool = False,
     spark: Spark = None,
     config: PathLike | None = None,
-    **settings: Unpack[TokenizeKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """Encode a corpus into shards, and return their manifest. A stopped call on files resumes.
 
@@ -197,7 +197,7 @@ def tokenize(
         )
 
 
-@with_keywords
+@with_keywords(*declared(Growing), *MIXTURE, *ENGINE)
 def grow(
     model: PathLike,
     inputs: "Corpus | None" = None,
@@ -206,7 +206,7 @@ def grow(
     overwrite: bool = False,
     spark: Spark = None,
     config: PathLike | None = None,
-    **settings: Unpack[GrowKeywords],
+    **settings: Any,
 ) -> dict[str, Any]:
     """Add tokens to a pretrained model's tokenizer, so that replies like those given take fewer.
 
