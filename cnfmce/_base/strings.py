@@ -30,6 +30,14 @@ def as_integers(numbers: Any) -> Integers:
     return np.from_dlpack(numbers.cast("int64")).view(np.int64)
 
 
+def as_arrow(numbers: NDArray[Any]) -> Any:
+    """View NumPy's numbers as Arrow's. `pyarrow.array` would take half a second to load pandas."""
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
 @dataclass(frozen=True, eq=False)
 class Strings:
     """String i is data[offsets[i]:offsets[i + 1]], and together they cover all of the data."""
@@ -64,14 +72,8 @@ class Strings:
 
     def take(self, chosen: NDArray[Any]) -> Strings:
         """Return the strings at some indices, or where a mask is true."""
-        import pyarrow as pa
-
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
-        # Handing PyArrow the NumPy array would make it import pandas, which takes half a second.
-        buffers = [None, pa.py_buffer(indices)]
-        return Strings.from_arrow(
-            self.to_arrow().take(pa.Array.from_buffers(pa.int64(), len(indices), buffers))
-        )
+        return Strings.from_arrow(self.to_arrow().take(as_arrow(indices)))
 
     @property
     def lengths(self) -> Integers:

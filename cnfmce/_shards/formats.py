@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
-from cnfmce._base.strings import Integers, offsets_of
+from cnfmce._base.strings import Integers, as_arrow, offsets_of
 from cnfmce._chats.examples import Example
 from cnfmce._engines.scratch import ScratchFile
 from cnfmce._mce.encoder import IdArray
@@ -121,11 +121,7 @@ def _write_parquet(file: BinaryIO, encoded: Encoded) -> None:
         file, schema, compression="zstd", use_dictionary=False, write_statistics=False
     ) as writer:
         for ids, offsets in _gathered(encoded):
-            values = pa.Array.from_buffers(pa.int32(), len(ids), [None, pa.py_buffer(ids)])
-            buffers = [None, pa.py_buffer(offsets.astype(np.int32))]
-            column = pa.Array.from_buffers(
-                schema.types[0], len(offsets) - 1, buffers, children=[values]
-            )
+            column = pa.ListArray.from_arrays(as_arrow(offsets.astype(np.int32)), as_arrow(ids))
             writer.write_batch(pa.RecordBatch.from_arrays([column], schema=schema))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath, json_bytes
 from cnfmce._base.outputs.names import LISTING_FILE, MANIFEST_FILE, USAGE_FILE
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, as_arrow
 from cnfmce._base.text import bracketed
 from cnfmce._base.version import __version__
 from cnfmce._vocabulary.file import format_version, vocabulary_in
@@ -123,19 +123,10 @@ def _figures(folder: StoragePath, size: int) -> Integers | None:
 
 def _listing(vocabulary: Vocabulary, figures: Integers | None) -> bytes:
     """Arrow writes the numbers and joins the lines, which is several times as fast."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
     def written(numbers: Integers) -> Any:
-        buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
-        return (
-            pa.Array.from_buffers(pa.int64(), len(numbers), buffers)
-            .cast("large_string")
-            .cast("large_binary")
-        )
-
-    def repeated(text: bytes) -> Any:
-        return Strings.of([text]).to_arrow()[0]
+        return as_arrow(numbers).cast("large_string").cast("large_binary")
 
     shown = Strings.of([bracketed(token).encode() for token in vocabulary.tokens])
     kinds = Strings.of([kind.name.lower().encode() for kind in Kind]).take(vocabulary.kinds)
@@ -144,5 +135,7 @@ def _listing(vocabulary: Vocabulary, figures: Integers | None) -> bytes:
     if figures is not None:
         header += FIGURES
         columns += map(written, figures.T)
-    lines = Strings.from_arrow(pc.binary_join_element_wise(*columns, repeated(b"\t")))
+    lines = Strings.from_arrow(
+        pc.binary_join_element_wise(*columns, Strings.of([b"\t"]).to_arrow()[0])
+    )
     return b"\n".join(["\t".join(header).encode(), *lines, b""])

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark import SparkFiles, TaskContext
 
 from cnfmce._base.batching import batched
-from cnfmce._base.strings import Strings, as_integers
+from cnfmce._base.strings import Strings, as_arrow, as_integers
 from cnfmce._engines.spark.transport import Step
 
 PIECE_BYTES = 8 << 20  # an object may be larger than one message of gRPC, so it goes in pieces
@@ -77,9 +77,5 @@ def to_blobs(_: int, batches: Iterator[Any]) -> Iterator[Any]:
 
 def _batch(rows: Iterable[tuple[int, Any]]) -> Any:
     numbers, blobs = zip(*rows, strict=True)
-    buffers = [None, pa.py_buffer(np.array(numbers, np.int64))]
-    columns = [
-        pa.Array.from_buffers(pa.int64(), len(numbers), buffers),
-        Strings.of(blobs).to_arrow().cast("binary"),
-    ]
+    columns = [as_arrow(np.array(numbers, np.int64)), Strings.of(blobs).to_arrow().cast("binary")]
     return pa.record_batch(columns, ["number", "blob"])
