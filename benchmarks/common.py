@@ -89,7 +89,9 @@ def trained(
     output = work / "-".join([folder.name, str(vocab_size), f"{sample:g}", *words])
     if not output.exists():
         source = {"name": folder.name, "paths": [folder], "sample": sample}
-        cnfmce.train(None, vocab_size, output=output, sources=[source], **{"spark": False} | settings)
+        cnfmce.train(
+            None, vocab_size, output=output, sources=[source], **{"spark": False} | settings
+        )
     return output
 
 

@@ -2,9 +2,11 @@
 
 import re
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from manual import run_examples
-from support import ROOT
+from support import ROOT, prose
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
@@ -18,6 +20,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
         "docs/guides/cluster.md",
         "docs/guides/rebuilds.md",
         "docs/reference/llama-cpp.md",
+        "docs/reference/paper.md",
         "docs/reference/python.md",
         "docs/reference/shards.md",
         "docs/reference/tokenizer.md",
@@ -26,6 +29,19 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples(page, tmp_path) > 0
+
+
+def test_the_guide_for_many_languages_runs(tmp_path, monkeypatch):
+    def write(name, seed, count):
+        texts = {"en": prose(count, seed), "ru": prose(count, seed, letters="бвгджзклмнпр")}
+        rows = [{"text": text, "language": key} for key, its in texts.items() for text in its]
+        pq.write_table(pa.Table.from_pylist(rows), tmp_path / name)
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corpus").mkdir()
+    for seed, name in enumerate(["corpus/a.parquet", "tuning.parquet", "test.parquet"]):
+        write(name, seed, 5 if seed else 100)
+    assert run_examples("docs/guides/multilingual.md", tmp_path) == 3
 
 
 def anchors(page):
