@@ -12,12 +12,20 @@ from numpy.typing import NDArray
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Integers: TypeAlias = NDArray[np.int64]
+_MOST_CONTINUATION_BYTES = 3
 
 
 def offsets_of(lengths: Any) -> Integers:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def character_starts(data: Bytes, places: Integers, may_move: NDArray[np.bool_]) -> Integers:
+    """Move places in UTF-8 text back to the start of their character."""
+    for _ in range(_MOST_CONTINUATION_BYTES):
+        places = places - (may_move & (data[places * may_move] & 0xC0 == 0x80))
+    return places
 
 
 def as_mask(booleans: Any) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.strings import Integers, Strings, character_starts
 from cnfmce._kernels import SECRET_KINDS, SecretFinder
 from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
@@ -56,7 +56,8 @@ def find_secrets(documents: Strings) -> Integers:
     names, values = found[found[:, 2] == _NAME], []
     places = np.searchsorted(offsets, names[:, 0], side="right")
     firsts = np.maximum(names[:, 0] - _BYTES_BEFORE, offsets[places - 1]).tolist()
-    ends = np.minimum(names[:, 1] + _BYTES_AFTER, offsets[places]).tolist()
+    ends = np.minimum(names[:, 1] + _BYTES_AFTER, offsets[places])
+    ends = character_starts(documents.data, ends, ends < offsets[places]).tolist()
     for (start, stop, _), first, end in zip(names.tolist(), firsts, ends, strict=True):
         if name := _kind_of(bytes(text[start:stop])):
             at, size = _value(name, bytes(text[first:start]), bytes(text[stop:end]))

@@ -139,6 +139,13 @@ def test_ordinary_text_and_code_hold_none(text):
     assert find(text) == []
 
 
+@pytest.mark.parametrize("spaces", range(3))
+def test_a_long_value_is_cut_between_characters(spaces):
+    text = f"password:{' ' * spaces}{'密' * 200}"
+    ((start, stop, _),) = find(text)
+    assert set(text.encode()[start:stop].decode()) == {"密"}
+
+
 def test_a_value_ends_with_its_document():
     assert find("password = ", "Hunter2!Jazz", 'password = "abc', 'defghi"') == []
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cnfmce._base.strings import Bytes, Integers, Strings, offsets_of
+from cnfmce._base.strings import Bytes, Integers, Strings, character_starts, offsets_of
 from cnfmce._kernels import Bag, hash_strings, pack_stretches, padded, unpack_stretches
 from cnfmce._mce.cutting import NO_SEPARATOR, Segments
 from cnfmce._mce.units import words_for
@@ -20,7 +20,6 @@ from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.text import REGISTERS, USES, Digested, Origin, Role, each_once
 
 STRETCH_BYTES = 1024
-_MOST_CONTINUATION_BYTES = 3  # in a character of UTF-8
 _HEADER = np.dtype([("document", "<u8"), ("place", "<u4")])
 
 
@@ -45,9 +44,9 @@ def stretches_of(
     counts = np.maximum(-(-(parts.stops - parts.starts) // STRETCH_BYTES), ends > parts.starts)
     part = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(len(part)) - offsets_of(counts)[part]
-    starts = parts.starts[part] + numbers * STRETCH_BYTES
-    for _ in range(_MOST_CONTINUATION_BYTES):  # go back to the start of a character
-        starts -= (documents.data[starts] & 0xC0 == 0x80) & (numbers > 0)
+    starts = character_starts(
+        documents.data, parts.starts[part] + numbers * STRETCH_BYTES, numbers > 0
+    )
     stops = np.where(numbers + 1 < counts[part], np.roll(starts, -1), ends[part])
     document = np.searchsorted(groups, part, side="right") - 1
     fields = np.empty(len(starts), _HEADER)
