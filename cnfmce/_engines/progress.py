@@ -11,8 +11,8 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Call the result with the number of tasks that are done, and of all tasks."""
+def showing_progress(title: str, unit: str = "tasks") -> Iterator[Callable[[int, int], None]]:
+    """Call the result with how many are done, and how many there are."""
     last_line = time.monotonic()
 
     def show(done: int, total: int) -> None:
@@ -21,7 +21,7 @@ def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
         if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             level, last_line = logging.INFO, time.monotonic()
         extra = {"progress": (title, done, total or None)}
-        log.log(level, "%s: %d of %d tasks", title, done, total, extra=extra)
+        log.log(level, "%s: %d of %d %s", title, done, total, unit, extra=extra)
 
     log.info(title, extra={"progress": (title, 0, None)})
     try:

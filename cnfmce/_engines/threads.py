@@ -53,7 +53,10 @@ class ThreadEngine:
             return self.run_tasks(function, items, lambda done: show(done, len(items)))
 
     def run_tasks(
-        self, function: Callable[[Item], T], items: Sequence[Item], show: Callable[[int], None]
+        self,
+        function: Callable[[Item], T],
+        items: Sequence[Item],
+        show: Callable[[int], None] = lambda _: None,
     ) -> list[T]:
         """Run the function on each item.
 
@@ -119,9 +122,18 @@ class _ThreadCorpus(Corpus):
     ) -> tuple[list[T], list[TaskReport]]:
         inboxes: list[list[Extent]] = [[] for _ in range(reducers)]
 
+        read = [0] * self.tasks  # progress goes by bytes, since a task may be half of a corpus
+
+        def shown(task: int, batches: Iterator[Batch]) -> Iterator[Batch]:
+            for batch in batches:
+                yield batch
+                read[task] += len(batch.documents.data)
+                show(sum(read) >> 20, max(sum(read), self.text_bytes) >> 20)
+
         def map_task(task: int) -> TaskReport:
             report = TaskReport()
-            for number, blob in mapper(report.batches_of(until_stopped(self._records(task)))):
+            batches = report.batches_of(until_stopped(self._records(task)))
+            for number, blob in mapper(shown(task, batches)):
                 inboxes[number].append(shuffle.add(blob))
                 report.shuffled_bytes += len(blob)
             return report
@@ -129,12 +141,9 @@ class _ThreadCorpus(Corpus):
         def reduce_task(inbox: list[Extent]) -> T:
             return reducer(map(shuffle.read, until_stopped(inbox)))
 
-        total = self.tasks + reducers
-        with ScratchFile() as shuffle, showing_progress(title) as show:
-            reports = self._run_tasks(map_task, range(self.tasks), lambda done: show(done, total))
-            results = self._run_tasks(
-                reduce_task, inboxes, lambda done: show(self.tasks + done, total)
-            )
+        with ScratchFile() as shuffle, showing_progress(title, "MB") as show:
+            reports = self._run_tasks(map_task, range(self.tasks))
+            results = self._run_tasks(reduce_task, inboxes)
         return results, reports
 
     def _records(self, task: int) -> Iterator[Record]:

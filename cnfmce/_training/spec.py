@@ -20,10 +20,7 @@ from cnfmce._training.candidate_rules import check_bans, check_rules, is_marker
 from cnfmce._training.forced_tokens import with_forced_tokens
 from cnfmce._training.markers import Markers
 from cnfmce._vocabulary.loading import find_file, is_import, load_model_settings, load_vocabulary
-from cnfmce._vocabulary.vocabulary import (
-    END_OF_TEXT,
-    Vocabulary,
-)
+from cnfmce._vocabulary.vocabulary import END_OF_TEXT, Vocabulary
 
 log = logging.getLogger(__name__)
 

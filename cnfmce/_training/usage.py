@@ -61,7 +61,13 @@ def measure_usage(
         (totals,), seconds = saved
     else:
         started, title = time.monotonic(), "encoding with the raw vocabulary"
-        task = _Pass(material.reader, material.roles, raw.rules, True, with_occurrences)
+        task = _Pass(
+            material.reader,
+            material.roles,
+            raw.rules,
+            with_contexts=True,
+            with_occurrences=with_occurrences,
+        )
         totals = _measure(material, title, raw.tokens, raw.tables, task)
         if with_occurrences:
             totals[_SUMS] = np.maximum(totals[_SUMS], _commonest_holders(raw, digest))

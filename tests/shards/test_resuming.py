@@ -168,7 +168,9 @@ def test_a_denied_input_keeps_the_finished_shards(tasks, tok, texts, tmp_path, m
     assert finish(tasks, tok, texts, tmp_path) == [7]
 
 
-@pytest.mark.parametrize("paused_in", [(in_order, "_write_task"), (resuming, "_record")])
+@pytest.mark.parametrize(
+    "paused_in", [(in_order, "_write_task"), (resuming, "_record"), (resuming.TaskFiles, "commit")]
+)
 def test_a_paused_run_leaves_a_later_one_alone(tok, texts, tmp_path, monkeypatch, paused_in):
     real, after_second = getattr(*paused_in), {}
 

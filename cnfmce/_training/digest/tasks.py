@@ -49,12 +49,12 @@ class Summary:
 class FirstPass:
     markers: Markers
     unicode_version: str
-    bounds: Mapping[Kind, int]  # in bytes, for all the sources together. Without "words", no bag
+    bounds: Mapping[Kind, int]  # in bytes: see `bound_of`. Without "words", no bag
     budget: int
     reducers: int
 
     def bound_of(self, key: Key, censuses: Mapping[Origin, Census]) -> int:
-        """A source gets its share by size, and at least an even one."""
+        """A source gets its share by size, and at least a few even ones, since most are small."""
         origin, kind = key
         total = sum(census.bytes for census in censuses.values())
         bound = self.bounds[kind]
