@@ -12,6 +12,8 @@ cdef enum:
     SHORTEST_KEY = 16
     CHARACTERS_FOR_A_BREAK = 4  # a key changes case, or from letters to digits, at least this often
     FEWEST_DIGIT_RUNS = 3  # in a long word that has fewer breaks
+    SHORTEST_WORD = 3
+    WORDY_PERCENT = 60  # hardly any random key has so much in words
     LONGEST_HEX_LITERAL = 18  # 0x and 64 bits
     FEWEST_PHONE_DIGITS = 9
     MOST_PHONE_DIGITS = 15
@@ -162,11 +164,11 @@ cdef class SecretFinder:
         """A long run with a vendor's prefix, a long word of mixed digits, or no words to speak of."""
         cdef Py_ssize_t at = start, word = 0, digit_runs = 0, characters = 0, breaks = 0
         cdef int now, before = 0
-        cdef bint is_key = False
+        cdef bint is_key = False, has_prefix = False
         while self.role(at, IN_KEY):
             now = self.role(at, ALPHANUMERIC)
             if now and not before:
-                is_key |= self.has_key_prefix(at)
+                has_prefix |= self.has_key_prefix(at)
             elif now and now != before:  # one capital before small letters is no break
                 breaks += before != CAPITAL or now != SMALL or self.role(at - 2, CAPITAL) != 0
             word = word + 1 if now else 0
@@ -176,9 +178,21 @@ cdef class SecretFinder:
             before = now
             at += 1
         is_key |= characters >= SHORTEST_KEY and breaks * CHARACTERS_FOR_A_BREAK >= characters
+        is_key = has_prefix or (is_key and 100 * self.in_words(start, at) < WORDY_PERCENT * characters)
         if at - start <= LONGEST_HEX_LITERAL and self.byte(start) == ord("0") and self.byte(start + 1) == ord("x"):
             return 0
         return self.add(start, at, KEY) if is_key else 0
+
+    cdef Py_ssize_t in_words(self, Py_ssize_t at, Py_ssize_t stop) noexcept nogil:
+        """The characters in capitalised words with a vowel, of which a name such as `ResNet50V2` is made."""
+        cdef Py_ssize_t first, total = 0
+        cdef bint has_vowel
+        while at < stop:
+            first, has_vowel, at = at, self.is_among(at, b"AEIOU"), at + 1
+            while self.role(first, CAPITAL) and self.role(at, SMALL):
+                has_vowel, at = has_vowel or self.is_among(at, b"aeiouy"), at + 1
+            total += at - first if has_vowel and at - first >= SHORTEST_WORD else 0
+        return total
 
     cdef bint has_key_prefix(self, Py_ssize_t at) noexcept nogil:
         cdef const char *prefix = KEY_PREFIXES

@@ -152,9 +152,13 @@ def is_key(run):
     prefix = rb"sk[-_]|[pr]k_|gh[pousr]_|github_pat_|glpat-|hf_|xox[abp]-|npm_|pypi-|gsk_"
     prefix += rb"|A[KS]IA|AIza|eyJ"
     a_break = rb"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]"
-    return not re.fullmatch(rb"0x.{0,16}", run) and (
-        re.search(rb"(?<![0-9A-Za-z])(%s).{16}" % prefix, run)
-        or any(len(word) >= 16 and len(re.findall(rb"\d+", word)) >= 3 for word in words)
+    in_words = [w for w in re.findall(rb"[A-Z][a-z]{2,}", run) if re.search(b"[AEIOUaeiouy]", w)]
+    if re.fullmatch(rb"0x.{0,16}", run):
+        return False
+    if re.search(rb"(?<![0-9A-Za-z])(%s).{16}" % prefix, run):
+        return True
+    return 100 * sum(map(len, in_words)) < 60 * size and (
+        any(len(word) >= 16 and len(re.findall(rb"\d+", word)) >= 3 for word in words)
         or 16 <= size <= 4 * len(re.findall(a_break, run))
     )
 
@@ -248,8 +252,8 @@ def document_hash(document):
 
 def sentence_hashes(document):
     """For each byte. Of the marks beyond ASCII it knows only the Chinese stops."""
-    rolling, hashes = document_hash(document), []
-    ending = r"""\n|[.?!](?=[\0- "')\]<*_`\\]|\Z)|。|？|！|\Z"""
+    rolling, line, hashes = document_hash(document), 0, []
+    ending = r"""\n|[.?!](?=[\0- "')\[\]<*_`~|&\\]|\Z)|。|？|！|\Z"""
     for sentence in re.findall(f"(?s).*?(?:{ending})".encode(), document):
 
         def letters(start, sentence=sentence):
@@ -259,16 +263,18 @@ def sentence_hashes(document):
             return sum(map(mixed, letters(start))) % 2**22
 
         is_wide, openings = sentence.endswith(tuple(map(str.encode, "。？！"))), {0: 0}
-        for found in re.finditer(rb"""(?<=["'(\[>*_`])|(?<![0-9A-Za-z])(?=[A-Z])""", sentence):
+        is_stopped = sentence.endswith((b".", b"?", b"!"))
+        for found in re.finditer(rb"""(?<=["'(\[>*_`~|;])|(?<![0-9A-Za-z])(?=[A-Z])""", sentence):
             at = found.start()
-            is_whole = is_wide or (sentence[-1] in b".?!" and sentence[at:].count(b" ") >= 3)
+            is_whole = is_wide or (is_stopped and sentence[at:].count(b" ") >= 3)
             if is_whole and len(letters(at)) >= 21:
                 openings[re.search(b"[^0-9A-Za-z\x80-\xff]*\\Z", sentence[:at]).start()] = at
+        before, line = (0, line + hashed(0)) if is_wide or is_stopped else (line, 0)
         is_short = len(letters(0)) < 21
         for byte in letters(0) if is_short else ():
             rolling = (8 * rolling + mixed(byte) % 2**22) % 2**64
         for start, stop in pairwise([*openings, len(sentence)]):
-            known_by = rolling = rolling if is_short else hashed(start)
+            known_by = rolling = rolling if is_short else before + hashed(start)
             known_by += 0 if letters(0) else string_hash(sentence)
             for at in range(start, stop, 1024):
                 known_by = mixed((known_by + 1) % 2**64)

@@ -67,7 +67,7 @@ def _check(vocabulary: Vocabulary, template: str, roles: dict[str, str]) -> None
         log.warning(
             "the chat template's generation prompt is unstable: the token '%s' joins its end to "
             "the reply, so the model is served ids that it did not see in training. Train the "
-            "vocabulary with the default settings and end the prompt in a line break, or end it in a "
+            "vocabulary with the defaults and end the prompt in a line break, or end it in a "
             "special token",
             show(token),
         )

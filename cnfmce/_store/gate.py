@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from cnfmce._base.settings import Policy, Recipe
 from cnfmce._base.settings.declaring import declared
-from cnfmce._base.settings.training import DEFAULT_PRESET
 from cnfmce._corpus.plan import Plan
 from cnfmce._evaluation.measuring import measure_groups
 from cnfmce._evaluation.rivals.contenders import MCE, Contender
@@ -80,10 +79,7 @@ def describe_changed_settings(new: Build, current: Build | None) -> str:
     ]
     if not changes:
         return ""
-    # Before the preset `model` was the default, a manifest that names none meant `paper`.
-    unnamed = [DEFAULT_PRESET if before.get("from_preset") else "paper"]
-    presets = before.get("preset") or unnamed
-    cure = "give their old values"
-    if list(presets) != list(after["preset"] or [DEFAULT_PRESET]):
+    presets, cure = before.get("preset") or ["paper"], "give their old values"  # 0.4 named none
+    if list(presets) != list(after["preset"]):
         cure = "add " + " ".join(f"--preset {name}" for name in presets)
     return f"These settings have changed: {', '.join(changes)}. To keep the old ones, {cure}.\n"

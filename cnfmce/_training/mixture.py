@@ -15,7 +15,6 @@ from cnfmce._training.text import Origin, Treatment
 log = logging.getLogger(__name__)
 
 FEW_DOCUMENTS = 100  # a source with fewer is judged by its sentences
-_BALANCE_WITH_PARITY = 0.75
 _FINEST_WEIGHT = 100  # the lightest source's, so that rounding moves none by over half a percent
 _MOST_LISTED = 30
 
@@ -42,8 +41,7 @@ def mix(
     weights = {origin: float(sources[origin.source].weight) for origin in censuses}
     if spec.parallel_bytes:
         _check_languages(spec.parallel_bytes, names)
-    balance = _BALANCE_WITH_PARITY if recipe.balance is None and recipe.parity else recipe.balance
-    if balance:
+    if balance := spec.balance:
         masses = Counter[str]()
         for origin, name in names.items():
             masses[name] += weights[origin] * sizes[origin]  # type: ignore[assignment]
@@ -64,7 +62,7 @@ def treatments_of(
 ) -> dict[Origin, Treatment]:
     """Training sums integers, so the weights become whole."""
     whole = {origin: origin.weight for origin in portions}
-    if spec.recipe.balance or spec.recipe.parity:
+    if spec.balance:
         weights = [portion.weight for portion in portions.values()]
         scale = min(_FINEST_WEIGHT / min(weights), MAX_WEIGHT / max(weights))
         whole = {origin: max(1, round(scale * portions[origin].weight)) for origin in portions}
@@ -87,6 +85,11 @@ def _check_languages(languages: Mapping[str, int], names: Mapping[Origin, str]) 
         raise InputError(
             f"the file of --parity has languages that no source is named for: "
             f"{', '.join(map(repr, missing[:_MOST_LISTED]))}. The sources are "
-            f"{', '.join(map(repr, present[:_MOST_LISTED]))}.\nName the column of languages with "
-            "--by, or take those languages out of the file"
+            f"{', '.join(map(repr, present[:_MOST_LISTED]))}.\nTake those languages out of the "
+            "file, or give their sources the same names, as --by does with a column of languages"
+        )
+    if others := sorted({origin.group for origin in names if origin.group} - {*languages}):
+        log.warning(
+            f"the file of --parity lacks {', '.join(map(repr, others[:_MOST_LISTED]))}, so that "
+            "text keeps its share, and is not evened out"
         )

@@ -13,6 +13,7 @@ import numpy as np
 from cnfmce._base.strings import Integers, Strings, character_starts
 from cnfmce._kernels import SECRET_KINDS, SecretFinder
 from cnfmce._mce.units import units_for
+from cnfmce._training.candidate_rules import is_marker
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
 
 _KEY, _PASSWORD, _NAME = 1, 2, len(SECRET_KINDS)  # the kernel's kinds
@@ -27,20 +28,32 @@ _LINK = re.compile(
     rb"""
     (?: \\*["'`] )? \]? [ \t]*                              # the name's own quote and bracket
     (?: (?: : [\w.\[\]<>|&? ]{1,32} | string[ ] ) (?==) )?  # a type
-    (?: (?P<sign> :?={1,3}>? | :(?!:) | > | value= ) | [,(] (?=[ ]*\\*["'`]) | (?<=[ \t]) ) [ \t]*
+    (?: (?P<sign> [:?+]?={1,3}>? | :(?!:)\** | > | <- | ,?\s*"?value"?[:=] )
+        (?: [ ]*[|>]?\r?\n )?                               # a value on the next line
+      | [,(] (?=[ ]*\\*["'`]) | (?<=[ \t])
+    ) [ \t]*
     (?: (?(sign) (?P<wrapper> (?:new[ ])? [\w.:]{1,24} \( )? [A-Za-z@$]{0,2} )  # as in b"..."
         (?P<escape> \\* ) (?P<quote> ["'`] ) (?: (?P=quote){2} )?
     )?
     """,
     re.VERBOSE,
 )
+_GIVING = (b"=", b":", b":=", b"=>", b">", b"value=")  # code also compares much with a `token`
 _QUOTED = {quote: re.compile(rb"(?:\\.|[^\r\n%c])*" % quote) for quote in b"\"'`"}
 _IN_A_QUOTED_STRING = re.compile(rb"[^\r\n]*?(?=\\*[\"'`]|[\r\n]|\Z)")
-_TO_A_TAG = re.compile(rb"[^<]*(?=</)")
+_TO_A_TAG = re.compile(rb"(?:<!\[CDATA\[)?[^<]*(?=</)")
+# Where code stands between a password's name and its value, as in `= env.get("PW", "...")`: all
+# from the first quote to the last of that line, or of the next if the line ends in a bracket.
+_LATER_STRINGS = re.compile(
+    rb"""\\*["'`]?(?=[^\r\n"'`]*[=:(|])[^\r\n"'`]{0,48}?"""
+    rb"""(?:[(\[,]\r?\n[ \t]*)?(?<!\w)(["'`])(?P<value>[^\r\n]+)\1"""
+)
 _TO_THE_LINE_END = re.compile(rb"[^\r\n]*")
 _TO_A_SPACE = re.compile(rb"""[^\s"'`]*""")
 _AT_A_LINE_START = re.compile(rb"(?:\A|\n)[ \t-]*\Z")
-_CODE = re.compile(rb"[A-Za-z_][\w.]*[(\[]|[\[{(]|[A-Za-z]*[._][A-Za-z._]+[,;:)]*(?!\S)")
+_CODE = re.compile(
+    rb"[A-Za-z_][\w.]*[(\[]|[\[{(]|(?:[A-Za-z]*[._][A-Za-z._]+|[Ss]tring|bytes)[,;:)]*(?!\S)"
+)
 
 
 class Name(Enum):
@@ -60,7 +73,10 @@ def find_secrets(documents: Strings) -> Integers:
     ends = character_starts(documents.data, ends, ends < offsets[places]).tolist()
     for (start, stop, _), first, end in zip(names.tolist(), firsts, ends, strict=True):
         if name := _kind_of(bytes(text[start:stop])):
-            at, size = _value(name, bytes(text[first:start]), bytes(text[stop:end]))
+            after = bytes(text[stop:end])
+            at, size = _value(name, bytes(text[first:start]), after)
+            if not size and name is Name.OF_A_PASSWORD and (later := _LATER_STRINGS.match(after)):
+                at, size = later.start("value"), len(later["value"])
             kind = _PASSWORD if name is Name.OF_A_PASSWORD else _KEY
             values += [stop + at, stop + at + size, kind] if size else []
     of_values = np.array(values, np.int64).reshape(-1, 3)
@@ -80,7 +96,7 @@ def _kind_of(identifier: bytes) -> Name | None:
 def _value(name: Name, before: bytes, after: bytes) -> tuple[int, int]:
     """The start and size of the value that is given to a name, in the text after it."""
     link, is_password = _LINK.match(after), name is Name.OF_A_PASSWORD
-    if not link or not (is_password or (link["sign"] and not link["wrapper"])):
+    if not link or not (is_password or (link["sign"] in _GIVING and not link["wrapper"])):
         return 0, 0
     if link["quote"]:
         extent = _IN_A_QUOTED_STRING if link["escape"] else _QUOTED[link["quote"][0]]
@@ -94,7 +110,7 @@ def _value(name: Name, before: bytes, after: bytes) -> tuple[int, int]:
     if len(value) < (_SHORTEST_PASSWORD if is_password else _SHORTEST_KEY):
         return 0, 0
     if link["quote"] or extent is _TO_A_TAG:
-        is_secret = name is not Name.KEY or b" " not in value
+        is_secret = is_password or not (is_marker(value) or (name is Name.KEY and b" " in value))
     elif not link["sign"] or name is Name.KEY:  # as in prose, where only a digit tells
         is_secret = re.search(rb"\d", value) is not None and not _CODE.match(value)
     else:

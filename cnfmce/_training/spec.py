@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 _TOKENS_FOR_A_SPARE = 10
+_BALANCE_WITH_PARITY = 0.75
 _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
 _MOST_PHRASES_FOR_A_DIGEST = 0.1  # as a share. More would be too rare to show in its sample
 # With a digest, there is a candidate for so many bytes of its bag, and a phrase for so many of the
@@ -51,6 +52,11 @@ class VocabularySpec:
     def reads_once(self) -> bool:
         """Whether the stages run on the corpus's digest, and not on the corpus."""
         return self.recipe.max_phrase_share <= _MOST_PHRASES_FOR_A_DIGEST
+
+    @property
+    def balance(self) -> float:
+        usual = _BALANCE_WITH_PARITY if self.recipe.parity else 0
+        return usual if self.recipe.balance is None else self.recipe.balance
 
     @property
     def markers(self) -> Markers:

@@ -7,7 +7,8 @@
 #
 # A sentence is known by its letters and digits. One that ends in punctuation may have been pasted
 # after other words, so any capitalised word or opening mark may be its start: a byte is known by the text
-# from the last such place before it. A short sentence, such as a closing brace, is known by what
+# from the last such place before it. What ends a line without punctuation, as the fields of a log
+# do, is known by that whole line. A short sentence, such as a closing brace, is known by what
 # comes before it, and at the start of a passage by its document.
 
 cdef enum:
@@ -18,6 +19,7 @@ cdef enum:
     FEWEST_SPACES = 3       # in one that is pasted after other words
     LONGEST_SENTENCE = 1024  # each further stretch of this size counts as another
     MOST_OPENINGS = 256
+    END_OF_ALPHABETS = 0x590
     COUNT_BITS = 21         # a sum of BYTE_SUMS holds the letters, the spaces, and then a hash
 
 cdef enum:  # the columns of the table
@@ -37,7 +39,7 @@ cdef uint8_t WIDE_ROLES[0x10000]  # of the characters beyond ASCII, by code poin
 
 
 cdef void fill_sentence_tables():
-    roles = {MAY_END: "\n.?!" + STOPS, OPENING_MARK: "\"'([>*_`“„«「『（：", MAY_CLOSE: "\"')]<*_`\\”’“»"}
+    roles = {MAY_END: "\n.?!" + STOPS, OPENING_MARK: "\"'([>*_`~|;“„«「『（：", MAY_CLOSE: "\"')[]<*_`~|&\\”’“»」』"}
     for role, characters in roles.items():
         for character in characters:
             if character.isascii():
@@ -53,6 +55,10 @@ cdef void fill_sentence_tables():
             SENTENCE_ROLES[byte] |= MAY_CLOSE
         if ord("A") <= byte <= ord("Z"):
             SENTENCE_ROLES[byte] |= CAPITAL_LETTER
+    for point in range(ASCII_CHARACTERS, END_OF_ALPHABETS):  # Latin, Greek, Cyrillic and Armenian
+        if chr(point).isupper():
+            WIDE_ROLES[point] |= CAPITAL_LETTER
+            SENTENCE_ROLES[chr(point).encode()[0]] |= CAPITAL_LETTER
     BYTE_SUMS[ord(" ")] = 1 << COUNT_BITS
 
 
@@ -65,6 +71,7 @@ cdef struct Opening:  # a place where a sentence may start
 cdef struct Sentence:
     Py_ssize_t start, stop, opening_count
     uint64_t sum
+    uint64_t line     # the hashes of the sentences before it in its line
     uint64_t rolling  # what a short sentence after it is known by
     int ending
     Opening openings[MOST_OPENINGS]
@@ -109,8 +116,12 @@ cdef void read_sentence(const uint8_t[::1] text, Py_ssize_t end, Sentence *sente
         at, role, sum = at + 1, SENTENCE_ROLES[byte], sum + BYTE_SUMS[byte]
         if not role & (MAY_END | OPENING_MARK | CAPITAL_LETTER):
             continue
-        if byte >= ASCII_CHARACTERS:
-            role = role_of_last(text, sentence.start, at)
+        if is_continuation(byte):
+            role = role_of_last(text, sentence.start, at) & ~CAPITAL_LETTER
+        elif byte >= ASCII_CHARACTERS:
+            if at - 1 == sentence.start or text[at - 2] != ord(" "):
+                continue
+            role = wide_role(text, at - 1, end, 2) & CAPITAL_LETTER
         if role & MAY_END and (byte == ord("\n") or byte >= ASCII_CHARACTERS or may_close(text, at, end)):
             if byte != ord("\n"):
                 sentence.ending = SPACED_SCRIPT if byte < ASCII_CHARACTERS else ANY_SCRIPT
@@ -141,6 +152,9 @@ cdef void put_sentence(
     cdef Py_ssize_t oldest = max(number - MOST_OPENINGS, 0)
     cdef uint64_t sum, hash = sentence.sum >> 2 * COUNT_BITS
     cdef Opening opening
+    sentence.line += hash
+    if sentence.ending == NO_PUNCTUATION:
+        hash, sentence.line = sentence.line, 0
     if count_in(sentence.sum, 0) < FEWEST_LETTERS:
         for at in range(sentence.start, stop):
             sentence.rolling = (sentence.rolling << LETTER_SHIFTS[text[at]]) + (BYTE_SUMS[text[at]] >> 2 * COUNT_BITS)
@@ -183,6 +197,7 @@ def find_contexts(
             of_document = finish_hash(document_hashes[document]) % REGISTER_BITS << CONTEXT_BITS
             for passage in range(groups[document], groups[document + 1]):
                 sentence.stop, sentence.rolling = starts[passage], document_hashes[document]
+                sentence.line = 0
                 while sentence.stop < stops[passage]:
                     read_sentence(data, stops[passage], &sentence)
                     put_sentence(data, &sentence, of_document, contexts)

@@ -123,6 +123,12 @@ def test_what_cannot_be_evened_out_is_refused(table, parallel):
         train(table, by="language", parity=table)
 
 
+def test_a_language_that_the_parallel_text_lacks_is_named(parallel, tmp_path, caplog):
+    file = write_table(tmp_path / "a.parquet", TEXTS | {"third": prose(9, letters="xyz")})
+    train(file, by="language", parity=parallel)
+    assert "--parity lacks 'third'" in caplog.text
+
+
 def test_too_many_values_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("cnfmce._training.digest.tasks.MOST_SOURCES", 5)
     with pytest.raises(InputError, match="more than 5 sources"):

@@ -67,6 +67,20 @@ PASSWORD_LINES = [
     "spring.datasource.password={}",
     "mysql --password {} -h db",
     'API_KEY_PROD = "{}"',
+    'char password[] = "{}";',
+    'passwords = ["{}"]',
+    'password = Field(default="{}")',
+    'Dim password As String = "{}"',
+    '"password":\n    "{}"',
+    'password = (\n    "{}"',
+    "password: |\n  {}",
+    "const p = process.env.DB_PASSWORD || '{}'",
+    'add_argument("--password", default="{}")',
+    'password <- "{}"',
+    "PASSWORD ?= {}",
+    '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    "**Password:** `{}`",
+    "mysql:\n- name: DB_PASSWORD\n  value: {}",
 ]
 NO_SECRETS = [
     "In 1990-1995, @user paid 1,250.50 for lodash@4.17.21: see https://example.org:8080/a/b.",
@@ -78,6 +92,9 @@ NO_SECRETS = [
     "password = getpass.getpass()",
     "connect(password=args.password, mask=0x306869C13EC3532C)",
     "The secret of a password, it's said, passes understanding.",
+    "ResNet50V2Backbone and Wav2Vec2ForSequenceClassification",
+    'eos_token = "<|endoftext|>"; if token == "identifier": login(password: string)',
+    'The secret plan was called "Operation Overlord".',
     "ACGT" * 50,
     "zeb",
     "@wyvex.com",
@@ -218,7 +235,9 @@ def test_contexts_equal_the_reference(text):
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 @pytest.mark.parametrize("count", [200, 20, 1], ids="in {} documents".format)
-@pytest.mark.parametrize("how", ["lines", "in lines", "quoted", "curly", "tags", "footer", "pages"])
+@pytest.mark.parametrize(
+    "how", ["lines", "in lines", "quoted", "curly", "tags", "cited", "russian", "footer", "pages"]
+)
 def test_a_copied_sentence_gives_no_token(settings, count, how):
     documents = prose(count, length=8000 // count)
     page = f"{SENTENCE} Quexworthy was here for a long while. We all thank dear Mr Quexworthy."
@@ -229,6 +248,8 @@ def test_a_copied_sentence_gives_no_token(settings, count, how):
         "quoted": planted(documents, f'"{SENTENCE}"', 150),
         "curly": planted(documents, f"“{SENTENCE}”", 150),
         "tags": planted(documents, f"<p>{SENTENCE}</p>", 150, ""),
+        "cited": planted(documents, f"{SENTENCE}[12]", 150),
+        "russian": planted(documents, "Спросите доктора Quexworthy об этих орехах.", 150),
         "footer": planted(documents, footer, 200, "\n"),
         "pages": documents + ([page] * 30 if count > 100 else [SENTENCE] * 30),
     }[how]
@@ -266,6 +287,12 @@ def test_lines_that_differ_anywhere_are_different(end):
         return sum(map(len, train_in_process(logs, vocab_size=2000).encode_batch(logs)))
 
     assert tokens("{} " + fields) < 1.15 * tokens(fields + " {}")
+
+
+def test_the_fields_after_a_logs_message_are_learned():
+    line = '{{"user": "{}", "message": "Done.", "severity": "information", "service": "checkout"}}'
+    logs = [line.format(user) for user in prose(400, length=2)]
+    assert b"severity" in b"".join(tokens_of(train_in_process(logs, vocab_size=900)))
 
 
 @pytest.mark.parametrize("preset", ["model", "paper"])

@@ -14,6 +14,7 @@ import pyarrow
 from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Reading, Resources
 from cnfmce._base.settings.declaring import declared
+from cnfmce._base.settings.training import DEFAULT_PRESET
 from cnfmce._base.version import __version__
 from cnfmce._corpus.plan import Plan
 from cnfmce._engines.protocol import Corpus
@@ -71,6 +72,8 @@ def _describe_reading(reading: Reading) -> dict[str, Any]:
 def describe_settings(spec: VocabularySpec, resources: Resources) -> dict[str, Any]:
     """Spark's properties are left out, since they may hold credentials. Bans are only counted."""
     return {name: value for name, value in asdict(spec.recipe).items() if name != "ban"} | {
+        "preset": spec.recipe.preset or (DEFAULT_PRESET,),
+        "balance": spec.balance,
         "bans": len(spec.recipe.ban),
         "cost": spec.base.cost,
         "max_digits": spec.base.max_digits,
