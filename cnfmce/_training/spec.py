@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Recipe
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import bracketed, to_bytes
+from cnfmce._export.extending import local_or_fetched, warn_of_llama_cpp
 from cnfmce._kernels import MAX_TOKEN_BYTES
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.candidate_rules import check_bans, check_rules
@@ -126,7 +127,7 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
             f"vocab_size {recipe.vocab_size:,} is too small for the 256 bytes and "
             f"{recipe.reserved:,} reserved tokens"
         )
-    extend = extend or (as_path(recipe.extend) if recipe.extend else None)
+    extend = extend or (local_or_fetched(recipe.extend) if recipe.extend else None)
     file = find_file(extend) if extend else None
     old = load_vocabulary(file) if file else None
     base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)
@@ -135,6 +136,8 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
             f"and --vocab-size {recipe.vocab_size:,} is the total"
         )
+    if recipe.extend:
+        warn_of_llama_cpp(base)
     spec = spec_on_base(recipe, base, recipe.vocab_size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
