@@ -28,7 +28,6 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 SKIPPED_IN_CI = {
-    "test_trl.py": "TRL pins its own libraries: make test-environments runs it",
     "test_vllm.py": "vLLM takes minutes to install: make test-environments runs it",
     "test_the_checked_build_checks_bounds": "the run with bounds checks has it",
 }

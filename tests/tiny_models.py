@@ -45,3 +45,15 @@ def healed_greedy_bytes(model, ours, prompt, count):
         pending, after = pending[len(piece) :], piece[len(pending) :]
     special, generated = ours.special_tokens.values(), greedy_ids(model, ids, count)
     return after + ours.decode_bytes(id for id in generated if id not in special)
+
+
+def tiny_gemma_4(rows):
+    from transformers import Gemma4ForCausalLM, Gemma4TextConfig
+
+    config = Gemma4TextConfig(
+        **dict.fromkeys(["vocab_size", "vocab_size_per_layer_input"], rows),
+        **dict.fromkeys(["hidden_size", "intermediate_size", "head_dim", "global_head_dim"], 16),
+        **dict.fromkeys(["num_hidden_layers", "num_attention_heads", "num_key_value_heads"], 2),
+        hidden_size_per_layer_input=4,
+    )
+    return Gemma4ForCausalLM(config)

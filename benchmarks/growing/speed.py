@@ -1,70 +1,55 @@
-"""The time that the models of accuracy.py take to answer, one request at a time, prompts included.
+"""The time that the models of accuracy.py take in llama-server, with and without n-gram caches.
 
-The models take turns, so that a change in the machine's speed meets them alike.
+The servers take turns, so that a change in the machine's speed meets them alike.
 """
 
 import argparse
 import gzip
 import json
+import runpy
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
+import cnfmce
 from benchmarks.common import print_table
-from benchmarks.growing.fine_tuning import LONGEST_ANSWER
 
 Messages = list[dict[str, str]]
-Answerer = Callable[[Messages], str]
-LOOKED_UP = 8  # tokens
-# llama-server's defaults match and draft more tokens than these replies have.
-PROMPT_LOOKUP = (
-    f"--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m {LOOKED_UP}"
-)
-ANSWER_LOOKUP = (
-    "--spec-type ngram-mod --spec-ngram-mod-n-match 3 --spec-ngram-mod-n-min 1 "
-    f"--spec-ngram-mod-n-max {LOOKED_UP}"
-)
+Answerer = Callable[[Messages], dict[str, Any]]
+CACHES = Path(__file__).parents[2] / "examples/ngram_caches.py"
+MODELS = {"its own": "own-1200", "grown": "grown-1200"}
+LONGEST_ANSWER = 110  # tokens
+CONTEXT = 512  # tokens for each request
+TURNS = 3
 
 
-def in_transformers(folder: Path, **options: Any) -> Answerer:
-    model = AutoModelForCausalLM.from_pretrained(folder)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-
-    def answer(messages: Messages) -> str:
-        prompt = tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, return_dict=True, return_tensors="pt"
-        )
-        ids = model.generate(**prompt, do_sample=False, max_new_tokens=LONGEST_ANSWER, **options)
-        return tokenizer.decode(ids[0, prompt["input_ids"].shape[1] :], skip_special_tokens=True)
-
-    return answer
+def prepare(folder: Path, converter: Path, chats: Path) -> None:
+    """Write the model with 8-bit weights, and the caches of the training replies."""
+    if not folder.with_suffix(".gguf").exists():
+        cnfmce.tokenize(folder, chats, f"{folder}-data", chat=True, spark=False, overwrite=True)
+        runpy.run_path(str(CACHES))["write_caches"](f"{folder}-data", str(folder))
+        options = ["--outfile", folder.with_suffix(".gguf"), "--outtype", "q8_0"]
+        subprocess.run([sys.executable, converter, folder, *options], check=True)
 
 
-def in_llama_server(stack: ExitStack, converter: Path, folder: Path, *flags: str) -> Answerer:
-    file = folder.with_suffix(".gguf")
-    if not file.exists():
-        convert = [sys.executable, converter, folder, "--outfile", file, "--outtype", "f32"]
-        subprocess.run(convert, check=True, capture_output=True)
+def serve(stack: ExitStack, *flags: object) -> Answerer:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-    command = ["llama-server", "--model", file, "--host", "127.0.0.1", "--port", str(port)]
-    server = subprocess.Popen([*command, "--offline", "--log-disable", *flags])
+    command = ["llama-server", "--host", "127.0.0.1", "--port", port, "--offline", "--log-disable"]
+    server = stack.enter_context(subprocess.Popen(list(map(str, [*command, *flags]))))
     stack.callback(server.terminate)
 
-    def answer(messages: Messages) -> str:
+    def answer(messages: Messages) -> dict[str, Any]:
         body = {"messages": messages, "temperature": 0, "max_tokens": LONGEST_ANSWER}
         request = Request(f"http://127.0.0.1:{port}/v1/chat/completions", json.dumps(body).encode())
-        choice = json.load(build_opener(ProxyHandler({})).open(request))["choices"][0]
-        return choice["message"]["content"]
+        return json.load(build_opener(ProxyHandler({})).open(request))
 
     while server.poll() is None:
         with suppress(OSError):
@@ -74,25 +59,29 @@ def in_llama_server(stack: ExitStack, converter: Path, folder: Path, *flags: str
     sys.exit("llama-server did not start")
 
 
-def compare(title: str, answerers: dict[str, Answerer], chats: list[Messages]) -> None:
-    seconds, right = dict.fromkeys(answerers, 0.0), dict.fromkeys(answerers, 0)
-    for *prompt, reply in chats:
-        for name, answer in answerers.items():
-            started = time.perf_counter()
-            right[name] += answer(prompt) == reply["content"]
-            seconds[name] += time.perf_counter() - started
-    print_table(
-        [title, "ms for an answer", "speed", f"exact, of {len(chats)}"],
-        (
-            [
-                name,
-                round(1000 * took / len(chats)),
-                f"{seconds['its own'] / took:.2f}x",
-                right[name],
-            ]
-            for name, took in seconds.items()
-        ),
-    )
+def compare(answerers: dict[str, Answerer], chats: list[Messages], parallel: int) -> None:
+    seconds, results = dict.fromkeys(answerers, 0.0), {name: [] for name in answerers}
+    with ThreadPoolExecutor(parallel) as pool:
+        for some in (chats[turn::TURNS] for turn in range(TURNS)):
+            for name, answer in answerers.items():
+                started = time.perf_counter()
+                results[name] += zip(some, pool.map(answer, [c[:-1] for c in some]), strict=True)
+                seconds[name] += time.perf_counter() - started
+
+    def row(name: str) -> list[object]:
+        timings = [found["timings"] for _, found in results[name]]
+        passes = sum(t["predicted_n"] - t.get("draft_n_accepted", 0) for t in timings)
+        texts = ((c[-1], found["choices"][0]["message"]) for c, found in results[name])
+        return [
+            name,
+            round(1000 * seconds[name] / len(chats)),
+            f"{seconds['its own'] / seconds[name]:.2f}x",
+            f"{passes / len(chats):.1f}",
+            sum(reply["content"] == written["content"] for reply, written in texts),
+        ]
+
+    headings = ["ms for an answer", "speed", "passes", f"exact, of {len(chats)}"]
+    print_table([f"{parallel} at a time", *headings], map(row, answerers))
 
 
 def main() -> None:
@@ -100,25 +89,23 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="a folder with replies/calls-heldout.jsonl.gz")
     parser.add_argument("converter", type=Path, help="llama.cpp's convert_hf_to_gguf.py")
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks/growing"))
+    parser.add_argument("--parallel", type=int, default=1, help="requests at a time")
+    parser.add_argument("--every", type=int, default=7, help="ask one chat in so many")
+    parser.add_argument("--draft", type=int, default=8, help="the most tokens guessed at a time")
     given = parser.parse_args()
     with gzip.open(given.corpus / "replies/calls-heldout.jsonl.gz") as lines:
-        chats = [json.loads(line)["messages"] for line in lines]
-    own, grown = given.work / "own-model", given.work / "grown-model"
+        chats = [json.loads(line)["messages"] for line in lines][:: given.every]
     with ExitStack() as stack:
-        serve = partial(in_llama_server, stack, given.converter)
-        answerers = {
-            "its own": serve(own),
-            "its own, with prompt lookup": serve(own, *PROMPT_LOOKUP.split()),
-            "its own, with lookup in earlier answers": serve(own, *ANSWER_LOOKUP.split()),
-            "grown": serve(grown),
-        }
-        compare("llama-server", answerers, chats[::14])
-    answerers = {
-        "its own": in_transformers(own),
-        "its own, with prompt lookup": in_transformers(own, prompt_lookup_num_tokens=LOOKED_UP),
-        "grown": in_transformers(grown),
-    }
-    compare("transformers", answerers, chats[::70])
+        answerers = {}
+        for name, folder in ((name, given.work / folder) for name, folder in MODELS.items()):
+            prepare(folder, given.converter, given.corpus / "replies/calls-train.jsonl.gz")
+            flags = ["--model", f"{folder}.gguf", "--parallel", given.parallel]
+            flags += ["--ctx-size", CONTEXT * given.parallel]
+            answerers[name] = serve(stack, *flags)
+            flags += ["--spec-type", "ngram-cache", "--spec-draft-n-max", given.draft]
+            flags += ["-lcs", f"{folder}.static", "-lcd", f"{folder}.dynamic"]
+            answerers[f"{name}, with caches"] = serve(stack, *flags)
+        compare(answerers, chats, given.parallel)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,10 @@ from cnfmce._api.arguments import (
     configure,
     corpus_and_spark,
 )
+from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike
 from cnfmce._base.settings import make_settings, names_of
+from cnfmce._base.settings.declaring import declared
 from cnfmce._base.settings.keywords import (
     EvaluateKeywords,
     MixtureKeywords,
@@ -22,7 +24,7 @@ from cnfmce._base.settings.keywords import (
     with_keywords,
 )
 from cnfmce._base.settings.loading import split_options
-from cnfmce._base.settings.writing import Trial
+from cnfmce._base.settings.writing import GrownTrial, Trial
 from cnfmce._tokenizer import vocabulary_of
 
 if TYPE_CHECKING:
@@ -152,7 +154,8 @@ def trial(
 ) -> list[dict[str, Any]]:
     """Train the same small language model with each tokenizer. See docs/reference/trial.md.
 
-    The result is what `cnfmce trial --json` prints.
+    With a grown tokenizer, the inputs are chats, and its model is fine-tuned with and without the
+    new tokens. The result is what `cnfmce trial --json` prints.
 
     >>> rows = cnfmce.trial(
     ...     tok, "corpus", "heldout", model_size="tiny", tokens=1000, seeds=1, runs="runs"
@@ -161,9 +164,23 @@ def trial(
     [False, True]
     """
     from cnfmce._evaluation.evaluate import Rivals
+    from cnfmce._trial.grown import is_grown, run_grown_trial
     from cnfmce._trial.trial import run_trial
 
-    options, others = split_options(Trial, settings)
+    grown = is_grown(vocab)
+    given: dict[str, Any] = dict(settings)
+    unfit = declared(Trial).keys() ^ declared(GrownTrial).keys()
+    unfit -= declared(GrownTrial if grown else Trial).keys()
+    refused = [name for name in sorted(unfit) if given.pop(name, None) is not None]
+    if refused or (grown and (against or pattern)):
+        flag = [*refused, "against" if against else "pattern"][0].replace("_", "-")
+        kind = "a vocabulary, and this is a grown tokenizer" if grown else "a grown tokenizer"
+        raise InputError(f"--{flag} only has a meaning with {kind}")
+    if grown:
+        asked, others = split_options(GrownTrial, given)
+        chosen = make_settings(config, **others)
+        return run_grown_trial(str(vocab), inputs, names_of(heldout), chosen, asked)
+    options, others = split_options(Trial, given)
     rivals = Rivals.of(against, pattern, None, None)
     return run_trial(
         vocab, rivals, inputs, names_of(heldout), make_settings(config, **others), options

@@ -223,7 +223,7 @@ def grow(
     if output is None:
         raise TypeError("grow needs `output`, the folder for the grown tokenizer")
     options, others = split_options(Growing, settings)
-    corpus, spark = corpus_and_spark(inputs, None, spark, "put the chats into a Dataset")
+    corpus, spark = corpus_and_spark(inputs, None, spark, "")
     chosen, session = configure(spark, config, others)
     with open_engine(chosen.resources, session) as engine:
         return grow_tokenizer(engine, model, corpus, chosen, options, as_path(output), overwrite)

@@ -31,6 +31,7 @@ _TEXT = str | bytes | bytearray | memoryview
 _MAPPED_ROWS, _STREAMED_ROWS = 1000, 16  # at a time
 _BYTES_OF_A_TABLE = 1 << 10  # what Arrow adds to each
 _CHARACTERS_SHOWN = 200
+_FILE_NAME = re.compile(r"[!-~]*(/[!-~]*|\.\w+)")
 _URI = re.compile(r"(?!http)\w\w+:/.*")
 
 
@@ -135,14 +136,17 @@ def _documents(texts: Iterable[Any]) -> Iterator[bytes]:
 def refuse_texts(corpus: Any, cure: str) -> list[Any]:
     """Return the paths that a function was given, or refuse them if the first names nothing.
 
-    They may well be texts, and `cure` says how to give those.
+    They may well be texts, and `cure` says how to give those. Without one, no text is taken.
     """
     if corpus is None:
         return []
     items = iter([corpus] if isinstance(corpus, _TEXT | os.PathLike) else corpus)
     first = list(islice(items, 1))
     if first and (fault := _why_not_a_path(first[0])):
-        raise InputError(f"{fault}.\nIt should be paths, a Dataset or a Spark DataFrame: {cure}")
+        if isinstance(first[0], str) and (not cure or _FILE_NAME.fullmatch(first[0])):
+            raise InputError(fault)
+        advice = f"It should be paths, a Dataset or a Spark DataFrame: {cure}".removesuffix(": ")
+        raise InputError(f"{fault}.\n{advice}")
     return [*first, *items]
 
 

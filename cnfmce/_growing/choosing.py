@@ -1,8 +1,8 @@
 """Which runs of old tokens become new ones.
 
 A run may start with a choice, such as a tool's name, but goes on only while the next token is
-nearly certain. So the model makes the same choices as before, at the same places, and a new token
-spares it only the steps at which it had none.
+nearly certain, given the reply so far. So the model makes the same choices as before, at the same
+places, and a new token spares it only the steps at which it had none.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ from cnfmce._chats.runs import (
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.threads import thread_engine
-from cnfmce._growing.replies import Mask, Replies
+from cnfmce._growing.replies import CERTAINTY, FEWEST_CHATS, NUMBER, Mask, Replies, text_of
 from cnfmce._kernels import Automaton, OccurrenceCounter
 from cnfmce._mce.encoder import build_tables
 from cnfmce._training.count.rounds import count_rounds
@@ -33,10 +33,8 @@ from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 
-CERTAINTY = 0.9  # the share of a run's occurrences that must go on in the same way
-FEWEST_PROMPTS = 20  # different ones, whose replies hold a token
 _MOSTLY_COPIED = 0.9  # of the replies that hold a run
-_BUCKETS = (4, 12, 48)  # the longest run of each round, in old tokens
+_BUCKETS = (4, 12, 63)  # the longest run of each round. Counting takes keys of up to 255 bytes
 _CANDIDATES = 200_000
 
 
@@ -44,15 +42,15 @@ def choose_runs(
     replies: Replies, count: int, addable: Callable[[Sequence[Run]], list[Run]]
 ) -> list[Run]:
     """Choose at most so many runs, the most used first. `addable` picks those that can be added."""
-    runs = _certain(_frequent(replies))
-    prompts = _prompts_with(replies, runs, replies.is_forbidden)
-    not_copied = _prompts_with(replies, runs, replies.is_forbidden | replies.is_copied)
-    is_frame = (prompts >= FEWEST_PROMPTS) & (not_copied > (1 - _MOSTLY_COPIED) * prompts)
+    runs = _certain(replies)
+    chats = _chats_with(replies, runs, replies.is_forbidden)
+    not_copied = _chats_with(replies, runs, replies.is_forbidden | replies.is_copied)
+    is_frame = (chats >= FEWEST_CHATS) & (not_copied > (1 - _MOSTLY_COPIED) * chats)
     runs = addable([runs[number] for number in np.flatnonzero(is_frame)])
     runs = _saving_most(replies, runs, count)
     uses = uses_of(replies, runs)
     order = np.argsort(-uses, kind="stable")
-    return [runs[number] for number in order if uses[number] >= FEWEST_PROMPTS]
+    return [runs[number] for number in order if uses[number] >= FEWEST_CHATS]
 
 
 def uses_of(replies: Replies, runs: Sequence[Run]) -> Integers:
@@ -61,9 +59,23 @@ def uses_of(replies: Replies, runs: Sequence[Run]) -> Integers:
     return np.bincount(ids, minlength=old_size + len(runs))[old_size:]
 
 
-def _frequent(replies: Replies) -> dict[Run, int]:
-    """Count the most frequent runs, single tokens included. Every start of one is among them."""
-    parts, _ = replies.parts_between(replies.is_forbidden)
+def _certain(replies: Replies) -> list[Run]:
+    """List the runs that nearly always hold no choice, and never a value."""
+    anywhere = _frequent(replies.parts_between(replies.is_forbidden)[0])
+    stretches, _ = replies.parts_between(replies.is_forbidden | replies.is_value, replies.is_choice)
+
+    def share_needed(run: Run) -> float:
+        return 1 if NUMBER.search(text_of(replies.old, run).decode(errors="replace")) else CERTAINTY
+
+    return [
+        run
+        for run, count in _frequent(stretches).items()
+        if len(run) > 1 and run in anywhere and count >= share_needed(run) * anywhere[run]
+    ]
+
+
+def _frequent(parts: Strings) -> dict[Run, int]:
+    """Count the most frequent runs, single tokens included."""
     if not len(parts):
         return {}
     resources = Resources()
@@ -81,22 +93,12 @@ def _frequent(replies: Replies) -> dict[Run, int]:
         corpus.source_stats = [stats]  # or the stretches would be reported as documents
         ends = [CHARACTER_BYTES * tokens for tokens in _BUCKETS]
         top, _ = count_rounds(corpus, settings, ends, Checkpoints())
-    top = top.take(top.counts >= FEWEST_PROMPTS)
+    top = top.take(top.counts >= FEWEST_CHATS)
     return dict(zip(map(run_of, top.keys), top.counts.tolist(), strict=True))
 
 
-def _certain(counts: dict[Run, int]) -> list[Run]:
-    """The counts are in rank, so a run comes after its start."""
-    certain: dict[Run, None] = {}
-    for run, count in counts.items():
-        start = run[:-1]
-        if (len(start) == 1 or start in certain) and count >= CERTAINTY * counts[start]:
-            certain[run] = None
-    return list(certain)
-
-
-def _prompts_with(replies: Replies, runs: Sequence[Run], fences: Mask) -> Integers:
-    """Count for each run the different prompts whose replies hold it, between the fences."""
+def _chats_with(replies: Replies, runs: Sequence[Run], fences: Mask) -> Integers:
+    """Count for each run the different chats whose replies hold it, between the fences."""
     tokens = Strings.join([tokens_for(0, []), spelled_lists(runs)])
     counter = OccurrenceCounter(Automaton(*build_tables(tokens, np.arange(len(tokens)))))
     parts, groups = replies.parts_between(fences)

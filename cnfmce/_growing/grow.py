@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import PathLike, StoragePath
+from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.outputs.names import CONFIG_FILE, TOKENIZER_FILE, Output
 from cnfmce._base.outputs.ownership import Target, check_folder
 from cnfmce._base.outputs.publishing import writing_folder
@@ -13,21 +14,19 @@ from cnfmce._base.settings import Settings
 from cnfmce._base.settings.writing import Growing
 from cnfmce._base.text import bracketed
 from cnfmce._chats.loading import is_ours, model_chat_tokenizer, read_model_files
-from cnfmce._chats.runs import Run, RunEncoder
-from cnfmce._corpus.plan import prepare_corpus
-from cnfmce._engines import InMemory
+from cnfmce._chats.runs import Run, RunEncoder, run_of
 from cnfmce._engines.protocol import Engine
-from cnfmce._growing.choosing import FEWEST_PROMPTS, choose_runs, uses_of
+from cnfmce._growing.checking import WORTH_SAVING, check_as_served, why_little_is_saved
+from cnfmce._growing.choosing import choose_runs, uses_of
 from cnfmce._growing.entries import ModelFiles
-from cnfmce._growing.replies import Replies
-from cnfmce._growing.sampling import Reply, sample_replies
+from cnfmce._growing.replies import FEWEST_CHATS, Replies, text_of
+from cnfmce._growing.sampling import is_held_back, open_chats, sample_replies
 from cnfmce._vocabulary.folder import check_outside_store, weights_in
 
 log = logging.getLogger(__name__)
 
 NEW_TOKENS_FILE = "new-tokens.tsv"
-_HELD_BACK_ONE_IN = 10  # prompts
-_WORTH_SAVING = 0.25  # of the tokens
+ORIGIN_FILE = "grown-from.txt"  # names the model, for `trial`
 
 
 def grow_tokenizer(
@@ -41,31 +40,31 @@ def grow_tokenizer(
 ) -> dict[str, Any]:
     """Write the grown tokenizer, and return a summary."""
     _check(model, output, overwrite)
-    settings = settings.for_chats()
-    if isinstance(inputs, InMemory):
-        corpus = inputs.open(engine, settings, in_parts=False)
-    else:
-        plan = prepare_corpus(settings.sources_with(inputs), in_parts=False)
-        corpus = engine.read_files(plan, cache=False)
+    corpus = open_chats(engine, inputs, settings)
     old = ModelFiles(read_model_files(model), model)
     sample = sample_replies(corpus, model_chat_tokenizer(old.loaded, options.chat_template))
-    replies, held_back = (Replies.of(old.vocabulary, part) for part in _split(sample))
-    runs = choose_runs(replies, options.add, old.addable)
-    if not runs:
+    held = [reply for reply in sample if is_held_back(reply.chat_hash)]
+    replies = Replies.of(old.vocabulary, [r for r in sample if not is_held_back(r.chat_hash)])
+    if len(replies.chats) <= FEWEST_CHATS or not held:
         raise InputError(
-            f"no run of tokens is shared by the replies to {FEWEST_PROMPTS} different prompts: "
-            "give more chats. If their replies are free text, there is nothing to grow"
+            f"there are too few different chats: a token must occur in {FEWEST_CHATS} different "
+            "chats, and a tenth are held back. Give a thousand or more"
         )
-    summary = _summary(old, runs, replies, held_back)
-    files = old.grown(runs, options.chat_template) | {NEW_TOKENS_FILE: _listing(summary)}
+    segments = set(map(run_of, set(replies.parts_between(replies.is_added)[0])))
+    runs = choose_runs(replies, options.add, partial(old.addable, segments=segments))
+    if not runs:
+        raise InputError(f"there is nothing to grow, because {why_little_is_saved(replies, False)}")
+    summary = _summary(runs, replies, Replies.of(old.vocabulary, held))
+    files = old.grown(runs, options.chat_template)
+    check_as_served(old, files, runs, held, model)
+    origin = as_path(model).location if as_path(model).exists() else model
+    files |= {NEW_TOKENS_FILE: _listing(summary), ORIGIN_FILE: f"{origin}\n".encode()}
     names = sorted(files, key=lambda name: name == TOKENIZER_FILE)
     with writing_folder(output, Output.GROWN, names, overwrite=overwrite) as publication:
         publication.write_files(files)
-    if summary["saved"] < _WORTH_SAVING:
-        log.warning(
-            f"only {summary['saved']:.0%} of the tokens are saved, because these replies are "
-            "mostly free text. Fine-tuning with the model's own tokenizer is the better choice"
-        )
+    if summary["saved"] < WORTH_SAVING:
+        cause = why_little_is_saved(replies, len(runs) == options.add)
+        log.warning(f"only {summary['saved']:.0%} of the tokens are saved, because {cause}")
     return summary
 
 
@@ -85,20 +84,8 @@ def _check(model: PathLike, output: StoragePath, overwrite: bool) -> None:
     check_folder(Target(output, Output.GROWN, names, overwrite), None)
 
 
-def _split(sample: Sequence[Reply]) -> tuple[list[Reply], list[Reply]]:
-    """Hold back the replies to every tenth prompt, so that no copy of them is learned from."""
-    prompts = sorted({reply.prompt_hash for reply in sample})
-    held = set(prompts[::_HELD_BACK_ONE_IN])
-    return (
-        [reply for reply in sample if reply.prompt_hash not in held],
-        [reply for reply in sample if reply.prompt_hash in held],
-    )
-
-
-def _summary(
-    old: ModelFiles, runs: Sequence[Run], replies: Replies, held_back: Replies
-) -> dict[str, Any]:
-    first_id = len(old.vocabulary)
+def _summary(runs: Sequence[Run], replies: Replies, held_back: Replies) -> dict[str, Any]:
+    old, first_id = replies.old, len(replies.old)
     after, _ = RunEncoder(first_id, runs).encode(held_back.spelled())
     uses = uses_of(replies, runs).tolist()
     return {
@@ -108,7 +95,7 @@ def _summary(
         "tokens_after": len(after) / len(held_back),
         "saved": 1 - len(after) / len(held_back.ids),
         "new_tokens": [
-            {"id": first_id + number, "text": old.text_of(run).decode(), "old_ids": list(run)}
+            {"id": first_id + number, "text": text_of(old, run).decode(), "old_ids": list(run)}
             | {"uses": uses[number]}
             for number, run in enumerate(runs)
         ],

@@ -8,29 +8,52 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, repeat
-from typing import NamedTuple
+from itertools import chain, groupby, repeat
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cnfmce._base.settings import Settings
 from cnfmce._base.strings import Bytes
 from cnfmce._base.text import to_bytes
 from cnfmce._chats.examples import ChatTokenizer
-from cnfmce._chats.rendering import NOT_SPECIAL
+from cnfmce._chats.rendering import NOT_SPECIAL, Exchange
 from cnfmce._corpus.datatypes import Batch
-from cnfmce._engines.protocol import Corpus
+from cnfmce._corpus.plan import prepare_corpus
+from cnfmce._engines import InMemory
+from cnfmce._engines.protocol import Corpus, Engine
 
 SAMPLE_BYTES = 24 << 20
 _BYTES_OF_A_REPLY = 256  # that Python adds to each
 _REQUEST_BYTES = 1 << 13  # of a longer one, the end is kept
 _HASH_BYTES = 8
+_HELD_BACK_ONE_IN = 10  # chats
 
 
 class Reply(NamedTuple):
     hash: bytes
-    prompt_hash: bytes
+    chat_hash: bytes
     ids: bytes  # as 32-bit numbers
-    request: bytes  # in lower case
+    request: bytes
+
+
+def open_chats(engine: Engine, inputs: Any, settings: Settings) -> Corpus:
+    settings = settings.for_chats()
+    if isinstance(inputs, InMemory):
+        return inputs.open(engine, settings, in_parts=False)
+    plan = prepare_corpus(settings.sources_with(inputs), in_parts=False)
+    return engine.read_files(plan, cache=False)
+
+
+def hash_of_chat(last: Exchange) -> bytes:
+    """A chat is known by its last prompt, so other replies to that make no other chat."""
+    return _hash(to_bytes(last.prompt.replace(NOT_SPECIAL, "")))
+
+
+def is_held_back(chat_hash: bytes) -> bool:
+    """`grow` learns nothing from these chats, so it and `trial` can measure on them."""
+    return int.from_bytes(chat_hash) % _HELD_BACK_ONE_IN == 0
 
 
 def sample_replies(corpus: Corpus, tokenizer: ChatTokenizer) -> list[Reply]:
@@ -50,15 +73,16 @@ def _merge(budget: int, blobs: Iterator[Bytes]) -> list[Reply]:
 
 
 def _replies(tokenizer: ChatTokenizer, chats: Iterable[bytes]) -> Iterator[Reply]:
-    for _, exchanges in tokenizer.exchanges(zip(chats, repeat(False))):
-        encoded = tokenizer.encoder.encode_replies(exchanges)
-        for exchange, reply in zip(exchanges, encoded, strict=True):
-            request = to_bytes(exchange.request)
-            prompt_hash = _hash(to_bytes(exchange.prompt.replace(NOT_SPECIAL, "")))
-            ids = np.array(reply, np.uint32).tobytes()
-            yield Reply(
-                _hash(prompt_hash + ids), prompt_hash, ids, request[-_REQUEST_BYTES:].lower()
-            )
+    encoded = chain.from_iterable(
+        zip(numbers, exchanges, tokenizer.encoder.encode_replies(exchanges), strict=True)
+        for numbers, exchanges in tokenizer.exchanges(zip(chats, repeat(False)))
+    )
+    for _, turns in groupby(encoded, itemgetter(0)):
+        _, exchanges, replies = zip(*turns, strict=True)
+        chat_hash = hash_of_chat(exchanges[-1])
+        for exchange, reply in zip(exchanges, replies, strict=True):
+            ids, request = np.array(reply, np.uint32).tobytes(), to_bytes(exchange.request)
+            yield Reply(_hash(chat_hash + ids), chat_hash, ids, request[-_REQUEST_BYTES:])
 
 
 def _hash(data: bytes) -> bytes:

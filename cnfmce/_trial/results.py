@@ -1,5 +1,6 @@
 """From the scores of runs to the figures that docs/reference/trial.md defines."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from cnfmce._evaluation.report.tables import table_cell
 from cnfmce._trial.arms import Arm, Budget
 
 _KILOBYTE = 1000
-_CONFIDENCE = 0.95
+CONFIDENCE = 0.95
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Change(NamedTuple):
             return cls(share, None)
         if ours == baseline:  # for which the test has no answer
             return cls(share, [share, share])
-        ends = ttest_rel(ours, baseline).confidence_interval(_CONFIDENCE)
+        ends = ttest_rel(ours, baseline).confidence_interval(CONFIDENCE)
         return cls(share, [float(end) / scale for end in ends])
 
     @property
@@ -110,6 +111,11 @@ class Result:
 def _mean(values: list[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None
+
+
+def duration(seconds: float) -> str:
+    minutes = math.ceil(seconds / 60)
+    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
 
 
 def by_heldout(rows: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:

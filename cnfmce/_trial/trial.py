@@ -1,7 +1,6 @@
 """A trial from start to end."""
 
 import logging
-import math
 import os
 from collections.abc import Sequence
 from functools import cache, partial
@@ -21,7 +20,7 @@ from cnfmce._tokenizer import Tokenizer
 from cnfmce._trial import text
 from cnfmce._trial.arms import Arm, Budget, Texts
 from cnfmce._trial.report import html_report
-from cnfmce._trial.results import Result, Scores
+from cnfmce._trial.results import Result, Scores, duration
 from cnfmce._trial.sizes import MODEL_SIZES, ModelSize
 from cnfmce._vocabulary.vocabulary import Vocabulary
 
@@ -206,7 +205,7 @@ def _run_all(
     if to_train:
         log.info(
             f"{to_train} runs of about {_tokens_of(arms[1], budget):,} tokens on "
-            f"{best_device()} will take about {_duration(seconds)}; each is kept in {folder}"
+            f"{best_device()} will take about {duration(seconds)}; each is kept in {folder}"
         )
     scores: dict[str, list[list[Scores]]] = {arm.name: [] for arm in arms}
     for number, run in enumerate(runs, 1):
@@ -214,8 +213,3 @@ def _run_all(
         scores[run.arm.name].append(found := run.finish(folder, title))
         log.info(f"{title}: {found[0].equal_compute:.3f} bits per byte")
     return scores
-
-
-def _duration(seconds: float) -> str:
-    minutes = math.ceil(seconds / 60)
-    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"

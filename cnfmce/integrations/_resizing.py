@@ -1,15 +1,14 @@
 """Giving a model rows for the tokens that `train --extend` or `grow` added."""
 
-import json
 from typing import Any
 
 import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike
-from cnfmce._base.outputs.names import CONFIG_FILE
-from cnfmce._chats.loading import is_ours, read_model_files
-from cnfmce._chats.runs import Run, read_runs
+from cnfmce._chats.loading import is_ours, load_in_transformers, read_model_files
+from cnfmce._chats.runs import read_runs
+from cnfmce._export.extending import local_or_fetched
 from cnfmce._mce.encoder import MinCostEncoder
 from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.vocabulary import Kind
@@ -29,48 +28,35 @@ def resize_for_extension(
     >>> model.config.vocab_size == new_ids[-1] + 1
     True
     """
+    from cnfmce._growing.rows import start_rows
+
     if new is None:
         raise TypeError("resize_for_extension needs `new`, the grown or extended tokenizer")
     if not isinstance(new, Tokenizer) and not is_ours(new):
-        runs = read_runs(json.loads(read_model_files(new).get(CONFIG_FILE, "{}")))
+        loaded = load_in_transformers(read_model_files(new), new)
+        if runs := read_runs(loaded.init_kwargs):
+            start_rows(model, runs, loaded.added_tokens_decoder)
         if runs or old is None:
-            return _start_grown_rows(model, runs)
+            return list(runs)
     if old is None:
         raise InputError("an extension needs `old`, the tokenizer that it extends")
     return _start_extended_rows(model, old, new)
-
-
-def _start_grown_rows(model: Any, runs: dict[int, Run]) -> list[int]:
-    """A grown token is chosen where its first token was, and is followed by what its last was.
-
-    So an output row starts as the first token's, and an input row as the last token's plus what
-    sets the first apart. A tied row starts in the second way, which serves both ends.
-    """
-    if not runs:
-        return []
-    if model.get_input_embeddings().num_embeddings < min(runs):
-        raise InputError("the model has fewer rows than the old tokens: it is not this tokenizer's")
-    _make_room(model, max(runs) + 1)
-    ids = list(runs)
-    firsts, lasts = [run[0] for run in runs.values()], [run[-1] for run in runs.values()]
-    for parameter in model.get_output_embeddings().parameters():
-        parameter.data[ids] = parameter.data[firsts]
-    rows = model.get_input_embeddings().weight.data
-    rows[ids] = rows[lasts] + rows[firsts] - rows[: min(runs)].mean(0)
-    return ids
 
 
 def _start_extended_rows(
     model: Any, old: PathLike | Tokenizer, new: PathLike | Tokenizer
 ) -> list[int]:
     """A row starts at the mean of its old tokens' rows, or of all rows if it has none."""
+    from cnfmce._growing.rows import make_room
+
+    old = old if isinstance(old, Tokenizer) else local_or_fetched(old).location
     before, after = vocabulary_of(old), vocabulary_of(new)
     kept = np.flatnonzero(before.kinds != Kind.UNUSED)
     if len(after) < len(before) or any(
         before.tokens[id] != after.tokens[id] for id in before.encodable.tolist()
     ):
         raise InputError("`new` does not extend `old`: train it with --extend")
-    _make_room(model, len(after))
+    make_room(model, len(after))
     encoder, spellings = MinCostEncoder.of(before), {}
     for id in np.setdiff1d(np.flatnonzero(after.kinds != Kind.UNUSED), kept).tolist():
         text = after.tokens[id].translate(None, before.missing_bytes)
@@ -81,8 +67,3 @@ def _start_extended_rows(
         for id, old_ids in spellings.items():
             rows[id] = rows[old_ids].float().mean(0) if old_ids else mean_of_all
     return list(spellings)
-
-
-def _make_room(model: Any, size: int) -> None:
-    if model.get_input_embeddings().num_embeddings < size:
-        model.resize_token_embeddings(size, mean_resizing=False)

@@ -63,9 +63,12 @@ def test_every_text_has_the_ids_that_it_had(family, data):
     assert family.stock[1].encode(text).ids == family.stock[0].encode(text).ids
 
 
-def test_no_new_token_is_found_in_its_own_text(family):
+def test_no_new_token_is_found_even_if_a_pre_token_that_is_an_entry_is_always_taken(family):
+    eager = Backend.from_str(family.stock[1].to_str())
+    eager.model.ignore_merges = True
     for text in family.texts:
-        assert family.stock[1].encode(text).ids == family.stock[0].encode(text).ids
+        for form in ("{}", "a{}", "{} a", "7{}.", "\n{}\n"):
+            assert max(eager.encode(form.format(text)).ids) < len(family.auto[0])
 
 
 @settings(max_examples=60)

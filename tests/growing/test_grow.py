@@ -1,7 +1,9 @@
 """Which tokens `grow` chooses, what it writes, and what it refuses."""
 
 import json
+import logging
 import random
+import re
 
 import pytest
 from small_bpes import CHATML, calls, chat, save_family, write_chats
@@ -12,6 +14,7 @@ import cnfmce
 from cnfmce._growing import sampling
 
 WORDS = sorted({word for word in " ".join(prose(20)).split() if word.isalpha()})
+LONG_TOKENS = [" nutidu", " rorusu", " kemuru", " gedinuka"]  # each is one token of the model
 
 
 @pytest.fixture(scope="module")
@@ -45,29 +48,63 @@ def test_a_word_that_is_copied_from_the_request_stays_in_old_tokens(tokens_from)
     cities = [rng.choice(["Xochimilco", "Quezaltepeque", "Jyvaskyla"]) for _ in range(300)]
     chats = [chat(f"Wetter {n} {city}", f"Wetter:\n{city}") for n, city in enumerate(cities)]
     assert [text.strip() for text in tokens_from(chats)] == ["Wetter:"]
-    guessed = [chat(f"{number}", f"Wetter:\n{city}") for number, city in enumerate(cities)]
+    guessed = [chat(f"{number}", f"Wetter:\n{city}!") for number, city in enumerate(cities)]
     assert any("Xochimilco" in text for text in tokens_from(guessed))
 
 
-def test_no_token_holds_a_digit_a_special_token_or_a_secret(tokens_from):
-    reply = "Write to zq.wexford@hush.example.org, room 12 or ٤٢ <tool_call> Thanks, <|im_end|> Bye"
+def test_no_token_holds_a_special_token_or_a_secret(tokens_from):
+    reply = "Write to zq.wexford@hush.example.org, or to us <tool_call> Thanks, <|im_end|> Bye"
     found = tokens_from(asked(lambda rng: reply))
     assert any("Write" in text for text in found)
-    for forbidden in ("zq", "wex", "hush", "org", "@", "1", "2", "٤", "٢", "tool_call"):
+    for forbidden in ("zq", "wex", "hush", "org", "@", "tool_call"):
         assert not [text for text in found if forbidden in text]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("หมายเลขของคุณคือ ", " เราจะจัดส่งให้"),
+        ("您好，您的订单号是", "，我们会发货。"),
+        ("SELECT t1.address_line1, t2.zip FROM a t1, b t2 WHERE id = ", " LIMIT 10;"),
+    ],
+)
+def test_fixed_text_around_a_number_takes_two_tokens(tokens_from, before, after):
+    found = tokens_from(asked(lambda rng: f"{before}{rng.randrange(1000)}{after}"))
+    assert sorted(found) == sorted([before, after])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda rng: "5" if rng.random() < 0.97 else "4",
+        lambda rng: str(rng.randrange(1000, 1100)),
+        lambda rng: rng.choice(["1", "10", "100"]),
+        lambda rng: f"2024-{rng.randrange(10, 13)}-01",
+        lambda rng: rng.choice("٤٥٦"),
+    ],
+)
+def test_no_token_holds_a_part_of_a_value(tokens_from, value):
+    found = tokens_from(asked(lambda rng: "Rated: {0}! I say: {0}!".format(value(rng))))
+    assert "Rated: " in found
+    assert not [text for text in found if any(map(str.isdigit, text))]
+
+
+def test_byte_tokens_join_like_any_other(tokens_from, tmp_path):
+    chats = asked(lambda rng: json.dumps({"size": rng.randrange(99), "is_new": True}, indent=2))
+    found = tokens_from(chats, save_family("sentencepiece", tmp_path / "model"))
+    assert ',\n  "is_new": true\n}' in found
+
+
+def test_the_turns_of_one_chat_count_once(tokens_from):
+    turns = [text for turn in range(30) for text in (f"{turn}", "Dear Mrs Quaxley, hello")]
+    chats = [*(chat(f"Hi {number}", *turns[1:]) for number in range(3)), *asked(lambda _: "OK, GO")]
+    assert not [text for text in tokens_from(chats) if "Mrs" in text or "Quax" in text]
 
 
 def test_copies_count_but_a_token_needs_many_different_prompts(tokens_from):
     copies = [chat("Who?", "Wilhelmina Quaxley, of Jyvaskyla")] * 2000
-    found = tokens_from(copies + asked(lambda rng: "ACKNOWLEDGED"))
-    assert found == ["ACKNOWLEDGED"]
-
-
-@pytest.mark.parametrize("family", ["qwen", "llama3"])
-def test_a_whole_word_is_a_token_unless_merges_are_ignored(tokens_from, tmp_path, family):
-    chats = asked(lambda rng: f"QUIXOTIC{rng.choice('123')}WHY? WHO?{rng.choice('123')}")
-    found = tokens_from(chats, save_family(family, tmp_path / "model"))
-    assert ("QUIXOTIC" in found) == (family == "qwen")
+    found = tokens_from(copies + asked(lambda rng: "OK, GO"))
+    assert found == ["OK, GO"]
 
 
 def test_the_summary_and_the_listing(cli, model, tmp_path):
@@ -76,16 +113,30 @@ def test_the_summary_and_the_listing(cli, model, tmp_path):
     rows = [line.split("\t") for line in (out / "new-tokens.tsv").read_text().splitlines()]
     assert len(rows) == 1 + 5
     assert all(row[0] in printed.out for row in rows)
-    assert "5 new tokens, from 360 replies" in printed.out
-    assert "saved on 40 held-back replies" in printed.out
+    counts = re.search(r"(?s)5 new tokens, from (\d+) replies.* on (\d+) held-back", printed.out)
+    assert int(counts[1]) + int(counts[2]) == 400
+    assert 20 < int(counts[2]) < 60
     assert "free text" not in printed.err
     assert "--overwrite" in cli("grow", model, data, "-o", out, "--no-spark", status=2).err
 
 
-def test_free_text_is_called_so(cli, model, tmp_path):
-    chats = [chat(str(number), text) for number, text in enumerate(prose(200, length=30))]
-    data = write_chats(tmp_path / "a.jsonl", chats)
-    assert "free text" in cli("grow", model, data, "-o", tmp_path / "out", "--no-spark").err
+@pytest.mark.parametrize(
+    ("reply_to", "cause"),
+    [
+        (lambda rng: "".join(rng.choices(LONG_TOKENS, k=20)), "model's own tokenizer"),
+        (lambda rng: "".join(rng.choices("กขคงจฉชซญดตถทนบป", k=20)), "train --extend"),
+        (lambda rng: "".join(f"{rng.randrange(9)}, {key}: " for key in WORDS[:9]), "--add allows"),
+        (lambda rng: "ACKNOWLEDGED", "single words"),
+    ],
+)
+def test_a_small_saving_is_given_its_cause(tokens_from, caplog, monkeypatch, reply_to, cause):
+    monkeypatch.setattr(logging.getLogger("cnfmce"), "propagate", True)
+    try:
+        tokens_from(asked(reply_to), add=1)
+        said = caplog.text
+    except cnfmce.InputError as error:  # where nothing at all is saved
+        said = str(error)
+    assert cause in said
 
 
 def test_a_sample_is_the_same_however_the_chats_are_divided(model, tmp_path, monkeypatch):
@@ -114,9 +165,10 @@ def test_what_cannot_be_grown_is_refused_with_its_cause(cli, model, vocab, tok, 
 
     questions = write_chats(tmp_path / "b.jsonl", [chat("Well?")] * 50)
     assert "no reply" in refusal(model, questions)
-    assert "20 different prompts" in refusal(model, write_chats(tmp_path / "c.jsonl", calls(10)))
+    assert "too few different chats" in refusal(model, write_chats(tmp_path / "c.jsonl", calls(10)))
     assert "train --extend" in refusal(vocab)
     assert "does not exist" in refusal(tmp_path / "nowhere")
+    assert refusal(model, "chats").strip().endswith("chats does not exist")
     assert "could not be fetched" in refusal("nobody/nothing")
     assert "no chat template" in refusal(save_family("gpt2", tmp_path / "gpt2"))
     unigram = save_family("llama3", tmp_path / "unigram")

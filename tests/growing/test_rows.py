@@ -51,6 +51,27 @@ def test_a_new_row_starts_from_its_first_and_last_tokens(grown, is_tied, spare_r
         assert is_tied or torch.equal(new_outputs[token["id"]], outputs[first])
 
 
+def test_an_added_token_without_a_row_gets_one(grown):
+    folder, tokens = grown
+    model = model_with(tokens[0]["id"] - 1, True)
+    mean = model.lm_head.weight.detach().mean(0)
+    resize_for_extension(model, new=folder)
+    assert torch.allclose(model.lm_head.weight[tokens[0]["id"] - 1], mean)
+
+
+def test_gemma_4_gets_its_rows_for_each_layer(grown):
+    from tiny_models import tiny_gemma_4
+
+    folder, tokens = grown
+    model = tiny_gemma_4(tokens[0]["id"])
+    old = model.model.embed_tokens_per_layer.weight.detach().clone()
+    ids = resize_for_extension(model, new=folder)
+    first, *_, last = tokens[-1]["old_ids"]
+    row = model.model.embed_tokens_per_layer.weight[ids[-1]]
+    assert torch.allclose(row, old[last] + old[first] - old.mean(0))
+    assert model(torch.tensor([ids])).logits.shape[-1] == ids[-1] + 1
+
+
 def test_another_tokenizers_model_is_refused(grown):
     with pytest.raises(InputError, match="not this tokenizer's"):
         resize_for_extension(model_with(100, True), new=grown[0])

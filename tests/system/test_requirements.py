@@ -35,6 +35,7 @@ USES = {
         """print(transformers.AutoTokenizer.from_pretrained("out")("a"))'""",
         "[97]",
     ),
+    "grow": ("python -c 'import peft, cnfmce.integrations.trl as t; print(t.__all__)'", "Trainer"),
     "gguf": ("cnfmce export vocab --format gguf -o out && ls out", "vocabulary.gguf"),
     "lm-eval": (
         f"cd {ROOT} && python -P -m cnfmce.integrations.lm_eval --model cnfmce --device cpu "

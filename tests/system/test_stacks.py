@@ -1,4 +1,4 @@
-"""The tools that CI does not install: transformers 4, lm-eval's tasks, TRL, vLLM and llama.cpp.
+"""The tools that CI does not install: transformers 4, lm-eval's tasks, vLLM and llama.cpp.
 
 Each library goes into an environment that lies over this one. llama.cpp comes from PATH, or else
 from conda-forge through micromamba.
@@ -92,10 +92,6 @@ tokenizer.save_pretrained(str(step + 1))
 
 def test_lm_eval(lm_eval_python):
     run_over(lm_eval_python, "system/test_lm_eval.py")
-
-
-def test_trl(tmp_path):
-    run_over(python_with(tmp_path / "env", "trl", "peft"), "system/test_trl.py")
 
 
 def test_vllm(tmp_path):

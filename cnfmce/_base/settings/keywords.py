@@ -41,6 +41,10 @@ class TrialKeywords(MixtureKeywords, total=False):
     heldout_bytes: int | None
     runs: PathLike | None
     html: PathLike | None
+    model: PathLike | None
+    examples: int
+    learning_rate: float
+    lora: bool
 
 
 class _EngineKeywords(TypedDict, total=False):

@@ -7,6 +7,7 @@ from cnfmce._base.settings.declaring import setting, share
 
 _TEMPLATE = "A Jinja template in place of the tokenizer's own."
 _BY_COMPUTE = "Default: as many as the model size's compute allows."
+_GROWN = "For a grown tokenizer:"
 _FIM = "For filling in the middle: the special token that starts the text"
 
 
@@ -62,14 +63,32 @@ class Exporting(_ForAModel):
 
 
 @dataclass(frozen=True)
-class Trial:
+class _Seeds:
+    seeds: int = setting(3, "Models for each tokenizer. Default: 3.", within=(1, 100))
+
+
+@dataclass(frozen=True)
+class GrownTrial(_Seeds):
+    model: str | None = setting(
+        None, f"{_GROWN} the model. Default: the one that was grown.", metavar="MODEL"
+    )
+    examples: int = setting(
+        1200, f"{_GROWN} the most chats to train on. Default: 1200.", within=(1, 1_000_000)
+    )
+    learning_rate: float = setting(
+        3e-4, f"{_GROWN} the layers' or adapters' rate. Default: 0.0003.", parse=share
+    )
+    lora: bool = setting(False, f"{_GROWN} train adapters in place of the layers.")
+
+
+@dataclass(frozen=True)
+class Trial(_Seeds):
     model_size: Literal["tiny", "small", "medium", "large"] = setting(
         "small", "tiny, small (default), medium or large."
     )
     tokens: int | None = setting(  # the text and its ids are held in memory
         None, f"Tokens that the baseline trains on. {_BY_COMPUTE}", within=(1, 500_000_000)
     )
-    seeds: int = setting(3, "Models for each tokenizer. Default: 3.", within=(1, 100))
     dropout: float = setting(0.0, "Train VOCAB's model with this phrase dropout.", parse=share)
     heldout_bytes: int | None = setting(
         None, f"Bytes scored of each held-out text. {_BY_COMPUTE}", within=(1000, 1 << 40)
