@@ -91,7 +91,6 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks/growing"))
     parser.add_argument("--parallel", type=int, default=1, help="requests at a time")
     parser.add_argument("--every", type=int, default=7, help="ask one chat in so many")
-    parser.add_argument("--draft", type=int, default=8, help="the most tokens guessed at a time")
     given = parser.parse_args()
     with gzip.open(given.corpus / "replies/calls-heldout.jsonl.gz") as lines:
         chats = [json.loads(line)["messages"] for line in lines][:: given.every]
@@ -102,7 +101,7 @@ def main() -> None:
             flags = ["--model", f"{folder}.gguf", "--parallel", given.parallel]
             flags += ["--ctx-size", CONTEXT * given.parallel]
             answerers[name] = serve(stack, *flags)
-            flags += ["--spec-type", "ngram-cache", "--spec-draft-n-max", given.draft]
+            flags += ["--spec-type", "ngram-cache"]
             flags += ["-lcs", f"{folder}.static", "-lcd", f"{folder}.dynamic"]
             answerers[f"{name}, with caches"] = serve(stack, *flags)
         compare(answerers, chats, given.parallel)
