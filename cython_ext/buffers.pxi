@@ -17,6 +17,24 @@ cdef Py_ssize_t check_offsets(const int64_t[::1] offsets, Py_ssize_t size) excep
     return longest
 
 
+cdef Py_ssize_t check_parts(
+    const int64_t[::1] starts, const int64_t[::1] stops, const int64_t[::1] groups, Py_ssize_t size
+) except -1:
+    """Check parts of a buffer, and the offsets that gather them into documents. Return the longest."""
+    cdef Py_ssize_t part, longest = 0
+    check_offsets(groups, min(starts.shape[0], stops.shape[0]))
+    for part in range(groups[groups.shape[0] - 1]):
+        if not 0 <= starts[part] <= stops[part] <= size:
+            raise ValueError("a part lies outside the data")
+        longest = max(longest, stops[part] - starts[part])
+    return longest
+
+
+cdef inline uint64_t gathered(uint64_t flags) noexcept nogil:
+    """The lowest bit of each of eight bytes, as one byte."""
+    return (flags & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56
+
+
 cdef object aligned_empty(Py_ssize_t rows, Py_ssize_t columns):
     """A uint32 table whose rows never straddle a cache line."""
     flat = np.empty(rows * columns + 16, np.uint32)
@@ -115,7 +133,7 @@ cdef inline Py_ssize_t get_varint(
     raise ValueError("a packed number is cut short")
 
 
-def pack_counters(const counter_t[::1] counters):
+def pack_counters(const counter_t[:] counters):
     """The counters as varints. A zero is followed by the number of zeros after it."""
     cdef Py_ssize_t first, i = 0, at = 0, size = counters.shape[0]
     packed = np.empty(size * (sizeof(counter_t) * 5 // 4), np.uint8)
@@ -132,10 +150,10 @@ def pack_counters(const counter_t[::1] counters):
     return packed[:at]
 
 
-def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, Py_ssize_t sums=PY_SSIZE_T_MAX):
+def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, bint are_bits=False):
     """Add what `pack_counters` wrote to the totals, which saturate rather than wrap.
 
-    Those after the first `sums` are sets of bits, and are merged by OR.
+    Sets of bits are merged by OR.
     """
     cdef Py_ssize_t i = 0, at = 0, size = totals.shape[0]
     cdef uint64_t value = 0
@@ -143,7 +161,7 @@ def add_counters(const uint8_t[::1] packed, counter_t[::1] totals, Py_ssize_t su
     with nogil:
         while i < size:
             at = get_varint(packed, at, &value)
-            if i < sums:
+            if not are_bits:
                 totals[i] += <counter_t>min(value, <uint64_t>(most - totals[i]))
             else:
                 totals[i] |= <counter_t>value

@@ -8,8 +8,9 @@ import installing
 import pytest
 from hypothesis import HealthCheck, settings
 from outputs import command_into  # noqa: F401
-from support import ROOT, Printed, prose, train_in_process, write_jsonl
+from support import ROOT, SAMPLED, Printed, prose, train_in_process, write_jsonl
 
+import cnfmce
 from cnfmce._cli import main
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
@@ -88,6 +89,12 @@ def cli(capfdbinary):
 
 
 @pytest.fixture
+def no_digest(monkeypatch):
+    """The stages read the corpus itself, as the reference does, even where phrases are few."""
+    monkeypatch.setattr("cnfmce._training.spec._MOST_PHRASES_FOR_A_DIGEST", -1)
+
+
+@pytest.fixture
 def no_spark(monkeypatch):
     def refuse(*_):
         raise AssertionError("Spark was started")
@@ -105,9 +112,15 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tok():
-    """1,000 tokens from the documents of `corpus`."""
+    """1,000 tokens from the documents of `corpus`, under the preset `paper`."""
     documents = [text for number in range(3) for text in prose(60, seed=number)]
     return train_in_process(documents, vocab_size=1000)
+
+
+@pytest.fixture(scope="session")
+def sampled(corpus):
+    """As `tok`, but with the default settings, and a digest so small that it is a sample."""
+    return cnfmce.train(corpus, 1000, spark=False, **SAMPLED)
 
 
 @pytest.fixture(scope="session")

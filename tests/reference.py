@@ -62,12 +62,10 @@ def ids_of(tokens):
     return {token: index for index, token in reversed(list(enumerate(tokens)))}
 
 
-def candidates(document, longest=64, max_digits=3, cross_lines=True, sample_step=1):
-    """Every legal occurrence of a piece or a phrase. With a step, only the phrases of a sample."""
+def candidates(document, longest=64, max_digits=3, cross_lines=True, only_crossing=False):
+    """Every legal occurrence of a piece or a phrase. Or only those that cross words."""
     cut = units(document, max_digits)
-    stretches = [offset // 512 for offset in accumulate(map(len, cut), initial=0)]
-    sampled = document_hash(document) % sample_step
-    for unit in cut:
+    for unit in [] if only_crossing else cut:
         for start, stop in combinations([0, *accumulate(map(len, characters(unit)))], 2):
             if 2 <= stop - start <= longest:
                 yield unit[start:stop]
@@ -83,28 +81,23 @@ def candidates(document, longest=64, max_digits=3, cross_lines=True, sample_step
                 break
             if not cross_lines and classes[last - 1][0] == "N":
                 break
-            is_outside = stretches[last] % sample_step != sampled
-            if is_outside and follows_a_word_end(cut[last - 1], cut[last]):
-                break
-            yield phrase
+            if not only_crossing or len(bag_words(phrase)) > 1:
+                yield phrase
 
 
-def stretches(document, first, step):
-    """The stretches of a document that are in the sample of a large source."""
-
-    def character_start(at):
-        starts = (start for start in range(at, at - 3, -1) if document[start] & 0xC0 != 0x80)
-        return next(starts, at - 3) if at else 0
-
-    edges = [*map(character_start, range(0, len(document), 2048)), len(document)]
-    every = [document[start:stop] for start, stop in pairwise(edges)]
-    return every[first::step]
+def bag_words(data):
+    """The words of a digest."""
+    classes = "".join(map(class_of, data.decode(errors="surrogateescape")))
+    rule = r"(?:_?S[SM]*(?:[LU][LMU]*|N*)|(?:_?[LM]|U)[LMU]*)|_?D+|N+|(?:B|_(?![LMDS]))+"
+    parts = characters(data)
+    return [b"".join(parts[found.start() : found.end()]) for found in re.finditer(rule, classes)]
 
 
-def follows_a_word_end(before, unit):
-    return bool(
-        re.match("_", shape(unit))
-        or not (re.match("[LMUT]", shape(unit)) or re.match("_?S", shape(before)))
+def joins_an_operator(token):
+    text = token.decode(errors="replace")
+    has_letter = any(character.isalpha() for character in text)
+    return bool(re.search(r"[^\W\d_].* [-/]| [-/] .", text, re.DOTALL)) or (
+        has_letter and bool(set(text) & set("=+*<>%^|&!"))
     )
 
 
@@ -159,9 +152,9 @@ def is_key(run):
     prefix = rb"sk[-_]|[pr]k_|gh[pousr]_|github_pat_|glpat-|hf_|xox[abp]-|npm_|pypi-|gsk_"
     prefix += rb"|A[KS]IA|AIza|eyJ"
     a_break = rb"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]"
-    return (
+    return not re.fullmatch(rb"0x.{0,16}", run) and (
         re.search(rb"(?<![0-9A-Za-z])(%s).{16}" % prefix, run)
-        or any(len(word) >= 16 and not word.isalpha() and not word.isdigit() for word in words)
+        or any(len(word) >= 16 and len(re.findall(rb"\d+", word)) >= 3 for word in words)
         or 16 <= size <= 4 * len(re.findall(a_break, run))
     )
 
@@ -169,18 +162,17 @@ def is_key(run):
 def is_phone_number(number):
     digits, groups = len(re.findall(rb"\d", number)), len(re.findall(rb"\d+", number))
     has_length = digits <= 15 or re.search(rb"-\d", number)
+    if re.search(rb"(?<!\d)\d{1,3}(\.\d{1,3}){3}(?!\d)", number):
+        return True
     return digits >= 9 and (number.startswith(b"+") or (has_length and groups >= 3))
 
 
 def secret_bytes(document):
-    """The offsets of the bytes that lie in a secret. Beyond ASCII it knows only the letter é."""
+    """The offsets of the bytes in a secret that shows in its shape. Of non-ASCII it knows é."""
     in_address = rb"(?:[\w.%+-]|\xc3\xa9)"
-    name = rb"(?i:password|passwd|pwd|key|token|secret)[\"']?[ \t]*[:=](?<!:(?=//))[=> \t]*+"
     anywhere = [
         rb"(%s+@%s+\.(?!\d)(?:[0-9A-Za-z]|\xc3\xa9)+)" % (in_address, in_address),
         rb"://([^\0- /:]*:[^\0- /]*)@",
-        name + rb"([^\0- \"'`,;()<>\x80-\xff]{9,})",
-        name + rb"[\"']([^\0- \"']{9,})",
     ]
     spans = [m.span(1) for rule in anywhere for m in re.finditer(b"(?=%s)" % rule, document)]
     spans += [m.span() for m in re.finditer(rb"[\w+/-]{16,}", document) if is_key(m[0])]
@@ -215,6 +207,7 @@ def top(
     split_digits=False,
     max_words=inf,
     split_indents=False,
+    split_operators=False,
     **rules,
 ):
     """The most frequent candidates with their weighted counts, by brute force.
@@ -232,6 +225,7 @@ def top(
     legal = [c for c in legal if cross_sentences or not crosses_a_sentence(c)]
     legal = [c for c in legal if not (split_digits and joins_a_digit(c))]
     legal = [c for c in legal if not (split_indents and joins_an_indent(c))]
+    legal = [c for c in legal if not (split_operators and joins_an_operator(c))]
     return [(c, weighted[c]) for c in sorted(legal, key=lambda c: (-weighted[c], len(c), c))[:size]]
 
 
@@ -242,34 +236,71 @@ def mixed(value):
 
 
 def document_hash(document):
-    known_by = len(document)
-    for byte in document[:: len(document) // 256 + 1]:
+    def folded(a, b):
+        return a * b % 2**64 ^ a * b >> 64
+
+    state = 0xA3B195354A39B70D * len(document) % 2**64
+    for at in range(0, max(len(document), 1), 16):
+        first, second = (int.from_bytes(document[i : i + 8], "little") for i in (at, at + 8))
+        state = folded(first ^ 0xC2B2AE3D27D4EB4F, second ^ state)
+    return folded(state, 0xA3B195354A39B70D)
+
+
+def sentence_hashes(document):
+    """For each byte. Of the marks beyond ASCII it knows only the Chinese stops."""
+    rolling, hashes = document_hash(document), []
+    ending = r"""\n|[.?!](?=[\0- "')\]<*_`\\]|\Z)|。|？|！|\Z"""
+    for sentence in re.findall(f"(?s).*?(?:{ending})".encode(), document):
+
+        def letters(start, sentence=sentence):
+            return re.sub(b"[^0-9A-Za-z\x80-\xff]", b"", sentence[start:])
+
+        def hashed(start):
+            return sum(map(mixed, letters(start))) % 2**22
+
+        is_wide, openings = sentence.endswith(tuple(map(str.encode, "。？！"))), {0: 0}
+        for found in re.finditer(rb"""(?<=["'(\[>*_`])|(?<![0-9A-Za-z])(?=[A-Z])""", sentence):
+            at = found.start()
+            is_whole = is_wide or (sentence[-1] in b".?!" and sentence[at:].count(b" ") >= 3)
+            if is_whole and len(letters(at)) >= 21:
+                openings[re.search(b"[^0-9A-Za-z\x80-\xff]*\\Z", sentence[:at]).start()] = at
+        is_short = len(letters(0)) < 21
+        for byte in letters(0) if is_short else ():
+            rolling = (8 * rolling + mixed(byte) % 2**22) % 2**64
+        for start, stop in pairwise([*openings, len(sentence)]):
+            known_by = rolling = rolling if is_short else hashed(start)
+            known_by += 0 if letters(0) else string_hash(sentence)
+            for at in range(start, stop, 1024):
+                known_by = mixed((known_by + 1) % 2**64)
+                hashes += [known_by] * min(stop - at, 1024)
+    return hashes
+
+
+def string_hash(data):
+    known_by = 0
+    for byte in data:
         known_by = (known_by * 0x9E3779B97F4A7C15 + byte + 1) % 2**64
     return mixed(known_by)
 
 
 def contexts(document, tokens):
     """For each of the tokens that spell a document, the four bits that its use sets."""
-    known_by = rolling = document_hash(document)
-    bits = []
-    for sentence in re.findall("(?s).*?(?:\n|[.?!](?=[\0- ])|。|？|！|\\Z)".encode(), document):
-        for byte in re.sub(b"[^0-9A-Za-z\x80-\xff]", b"", sentence):
-            rolling = (8 * rolling + mixed(byte)) % 2**64
-        bits += [mixed(rolling) % 16] * len(sentence)
+    bits = [known_by % 16 for known_by in sentence_hashes(document)]
     for at, stop in pairwise([0, *accumulate(map(len, tokens))]):
-        yield mixed(known_by) % 16, bits[at], bits[(at + stop) // 2], bits[stop - 1]
+        yield mixed(document_hash(document)) % 16, bits[at], bits[(at + stop) // 2], bits[stop - 1]
 
 
 def sharing(documents, raw):
-    """The weights that count, the raw ids that different texts share, and if others may stay."""
+    """The weights, their documents, the raw ids that texts share, and if others may stay."""
     ids, own, seen_in, used = ids_of(raw), Counter(), Counter(), defaultdict(set)
+    is_few = len(documents) < 100
     for document in documents:
         encoded = encode(document, ids)
         for token, uses in Counter(encoded).items():
-            own[token] += isqrt(uses << 16)
-            seen_in[token] += 1
+            own[token] += uses << 8 if is_few else isqrt(uses << 16)
+            seen_in[token] += uses if is_few else 1
         for token, bits in zip(encoded, contexts(document, [raw[t] for t in encoded]), strict=True):
-            used[token].add(bits)
+            used[token].add((bits[1], *bits[1:]) if is_few else bits)
 
     registers = {t: [set(bits) for bits in zip(*used[t], strict=True)] for t in own}
 
@@ -280,22 +311,22 @@ def sharing(documents, raw):
         return (len(in_documents) >= 2 and len(in_sentences) >= 3) or len(characters(token)) == 1
 
     shared = {token for token in range(256, len(raw)) if is_shared(raw[token])}
-    is_small = len(documents) < 100 or len({bits[0] for of in used.values() for bits in of}) < 8
+    is_small = len({bits[1] for of in used.values() for bits in of}) < 8
     for token in () if is_small else registers:
         copies = seen_in[token] if min(map(len, registers[token])) == 1 else 1
-        own[token] = own[token] // copies if seen_in[token] > 1 else 0
-    return +own, shared, is_small
+        own[token] = own[token] // copies
+    return +own, seen_in, shared, is_small
 
 
 def savings(documents, raw, size, min_documents=1, most_phrases=None):
     """The learned tokens that the savings filter keeps of a raw vocabulary, in id order."""
-    own, shared, is_small = sharing(documents, raw)
+    own, seen_in, shared, is_small = sharing(documents, raw)
     alive = range(256, len(raw)) if is_small else shared
     alive = {token for token in alive if occurrences(documents, raw[token]) >= min_documents}
-    return prune(raw, own, alive, shared, size, most_phrases)
+    return prune(raw, own, seen_in, alive, shared, size, most_phrases)
 
 
-def prune(raw, own, alive, shared, size, most_phrases):
+def prune(raw, own, seen_in, alive, shared, size, most_phrases):
     """Of the raw ids that are alive, the tokens that save the most by their own weights."""
     learned = set(range(256, len(raw)))
 
@@ -305,9 +336,9 @@ def prune(raw, own, alive, shared, size, most_phrases):
 
     def weights():
         weight = Counter(own)
-        for token in (learned - alive) & set(own):
+        for token in learned & set(own):
             for heir in spelling(token):
-                weight[heir] += own[token]
+                weight[heir] += own[token] // seen_in[token] if token in alive else own[token]
         return weight
 
     def shrink(among, target):
@@ -335,10 +366,11 @@ def prune(raw, own, alive, shared, size, most_phrases):
 def second_pass(documents, raw, learned, size, most_phrases):
     """Of the learned tokens, whose ids start at 257, those that really save the most, in order."""
     tokens, raw_ids = [*BYTES, b"", *learned], ids_of(raw)
-    ids = [id for document in documents for id in encode(document, ids_of(tokens))]
-    uses = Counter(raw_ids[tokens[id]] for id in ids)
-    alive, shared = {raw_ids[token] for token in learned}, sharing(documents, raw)[1]
-    kept = prune(raw, uses, alive, shared, size, most_phrases)
+    encoded = [[raw_ids[tokens[id]] for id in encode(text, ids_of(tokens))] for text in documents]
+    uses = Counter(token for ids in encoded for token in ids)
+    seen_in = uses if len(documents) < 100 else Counter(t for ids in encoded for t in set(ids))
+    alive, shared = {raw_ids[token] for token in learned}, sharing(documents, raw)[2] & set(uses)
+    kept = prune(raw, uses, seen_in, alive, shared, size, most_phrases)
     return [token for token in learned if token in kept]
 
 

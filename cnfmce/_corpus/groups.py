@@ -1,4 +1,4 @@
-"""Documents in groups, by their records' value in a second column, for `evaluate --by`."""
+"""Documents in groups, by their records' value in a second column, for `--by`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,10 +9,14 @@ from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Strings
 from cnfmce._base.text import to_bytes
-from cnfmce._corpus.datatypes import BATCH_BYTES, BYTES_OF_AN_OBJECT, CorpusFile, in_batches
+from cnfmce._corpus.datatypes import (
+    BATCH_BYTES,
+    BYTES_OF_AN_OBJECT,
+    CHAT_BATCH_BYTES,
+    CorpusFile,
+    in_batches,
+)
 from cnfmce._corpus.fields import named_field
-from cnfmce._corpus.readers.chats import chats_of
-from cnfmce._corpus.statistics import ReadStatistics
 
 _MOST_LISTED = 30
 
@@ -27,18 +31,14 @@ class Group(Strings):
     name: str | None
 
 
-def batches_of(
-    documents: Iterable[tuple[Any, bytes]], file: CorpusFile, stats: ReadStatistics
-) -> Iterator[Strings]:
+def batches_of(documents: Iterable[tuple[Any, bytes]], file: CorpusFile) -> Iterator[Strings]:
     """Gather documents into batches.
 
     Each document comes with its record, which says its group if the file is read in groups.
     """
-    if file.reading.as_chats:
-        yield from in_batches(chats_of(documents, file, stats))
-        return
     if not file.group_column:
-        yield from in_batches(text for _, text in documents)
+        size = CHAT_BATCH_BYTES if file.reading.as_chats else BATCH_BYTES
+        yield from in_batches((text for _, text in documents), size)
         return
     named = ((_group_of(record, file), text) for record, text in documents)
     for batch in batched(named, lambda pair: len(pair[1]) + BYTES_OF_AN_OBJECT, BATCH_BYTES):
@@ -50,14 +50,20 @@ def batches_of(
             yield Group(joined.data, joined.offsets, name)
 
 
+def has_groups(file: CorpusFile) -> bool:
+    """Tell whether the file's records may have the column."""
+    if file.format in ("text", "wet"):
+        return False
+    return file.format in ("json", "jsonl") or not file.fields or bool(group_columns(file))
+
+
 def check_groups(file: CorpusFile) -> None:
-    if file.group_column is None:
+    if file.group_column is None or has_groups(file):
         return
     if file.format in ("text", "wet"):
         raise InputError(f"{file.path} has no columns to group by: name each file as an input")
-    if file.format not in ("json", "jsonl") and file.fields and not group_columns(file):
-        listed = ", ".join(map(repr, file.fields[:_MOST_LISTED]))
-        raise InputError(f"{file.path} has no field {file.group_column!r}; its fields are {listed}")
+    listed = ", ".join(map(repr, file.fields[:_MOST_LISTED]))
+    raise InputError(f"{file.path} has no field {file.group_column!r}; its fields are {listed}")
 
 
 def group_columns(file: CorpusFile) -> list[str]:

@@ -102,7 +102,7 @@ def _chats_with(replies: Replies, runs: Sequence[Run], fences: Mask) -> Integers
     tokens = Strings.join([tokens_for(0, []), spelled_lists(runs)])
     counter = OccurrenceCounter(Automaton(*build_tables(tokens, np.arange(len(tokens)))))
     parts, groups = replies.parts_between(fences)
-    counter.add(parts.data, parts.offsets, groups)
+    counter.add(parts.data, parts.offsets[:-1], parts.offsets[1:], groups)
     return counter.totals()[BYTE_TOKENS:]
 
 

@@ -40,9 +40,10 @@ def grow_tokenizer(
 ) -> dict[str, Any]:
     """Write the grown tokenizer, and return a summary."""
     _check(model, output, overwrite)
-    corpus = open_chats(engine, inputs, settings)
     old = ModelFiles(read_model_files(model), model)
-    sample = sample_replies(corpus, model_chat_tokenizer(old.loaded, options.chat_template))
+    tokenizer = model_chat_tokenizer(old.loaded, options.chat_template)
+    corpus = open_chats(engine, inputs, settings.for_chats(tokenizer.renderer.document))
+    sample = sample_replies(corpus, tokenizer)
     held = [reply for reply in sample if is_held_back(reply.chat_hash)]
     replies = Replies.of(old.vocabulary, [r for r in sample if not is_held_back(r.chat_hash)])
     if len(replies.chats) <= FEWEST_CHATS or not held:

@@ -12,9 +12,8 @@ from cnfmce._base.strings import Integers, Strings, offsets_of
 from cnfmce._chats.runs import Run, spelled
 from cnfmce._growing.certainty import certainty_of
 from cnfmce._growing.sampling import Reply
-from cnfmce._kernels import SecretFinder
-from cnfmce._mce.units import units_for
-from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE, Kind, Vocabulary
+from cnfmce._training.secrets import find_secrets
+from cnfmce._vocabulary.vocabulary import Kind, Vocabulary
 
 Mask = NDArray[np.bool_]
 CERTAINTY = 0.9  # the share of like places that must go on in the same way
@@ -71,9 +70,7 @@ class Replies:
         """Mark each token that is special or added, or holds a part of a secret."""
         data = self._text.data
         is_marked = np.zeros(len(data), bool)
-        for start, stop, _ in SecretFinder(units_for(CURRENT_UNICODE, 1)).find(
-            data, self._text.offsets
-        ):
+        for start, stop, _ in find_secrets(self._text):
             is_marked[start:stop] = True
         return self.is_added | self._tokens_with(is_marked)
 

@@ -8,7 +8,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -39,7 +39,6 @@ class Reply(NamedTuple):
 
 
 def open_chats(engine: Engine, inputs: Any, settings: Settings) -> Corpus:
-    settings = settings.for_chats()
     if isinstance(inputs, InMemory):
         return inputs.open(engine, settings, in_parts=False)
     plan = prepare_corpus(settings.sources_with(inputs), in_parts=False)
@@ -75,7 +74,7 @@ def _merge(budget: int, blobs: Iterator[Bytes]) -> list[Reply]:
 def _replies(tokenizer: ChatTokenizer, chats: Iterable[bytes]) -> Iterator[Reply]:
     encoded = chain.from_iterable(
         zip(numbers, exchanges, tokenizer.encoder.encode_replies(exchanges), strict=True)
-        for numbers, exchanges in tokenizer.exchanges(zip(chats, repeat(False)))
+        for numbers, exchanges in tokenizer.exchanges(chats)
     )
     for _, turns in groupby(encoded, itemgetter(0)):
         _, exchanges, replies = zip(*turns, strict=True)

@@ -20,6 +20,12 @@ def units_for(version: str, max_digits: int) -> Units:
 
 
 @cache
+def words_for(version: str) -> Units:
+    """Return the rules for the words of a digest, which are runs of whole units."""
+    return Units(_class_table(version), 1, as_words=True)
+
+
+@cache
 def digits_of(version: str) -> str:
     """Return the decimal digits of every script."""
     return "".join(map(chr, np.flatnonzero(_class_table(version) == _CLASSES.index("D"))))

@@ -5,8 +5,8 @@ A rule of this form also holds for every part of a legal candidate, which early 
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
-from itertools import compress, count, pairwise
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, count, filterfalse, pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -29,17 +29,30 @@ _FULL_WIDTH_ENDS = "\u3002\uff0e\uff1f\uff01"
 _FULL_WIDTH_COLON = "\uff1a"
 # Two spaces, a tab or an ideographic space, and then anything but white space.
 _INDENT_AND_TEXT = r"(?:[ \t] |\t|\xe3\x80\x80)(?:[^ \t\r\n\xe3]|\xe3[^\x80]|\xe3\x80[^\x80])"
+_OPERATOR = r"[=+*<>%^|&!]"
+_LETTER = r"(?:[A-Za-z\xc3-\xe1\xe4-\xed]|\xe3[^\x80])"  # or the start of one beyond ASCII
+# A - or / is an operator only with a space before it, so hyphens and paths keep their tokens.
+_OPERATOR_AND_LETTER = (
+    f"{_OPERATOR}{_ANY_BYTE}*{_LETTER}|{_LETTER}{_ANY_BYTE}*(?:{_OPERATOR}| [-/])| [-/] {_ANY_BYTE}"
+)
+_MARKER = re.compile(rb"<[^\s<>]+>|\[/?[A-Z_]+\]")  # such as <think> or [INST]
 _FLAGS = {
     "cross_sentences": "--no-cross-sentences",
     "split_digits": "--split-digits",
     "split_indents": "--split-indents",
+    "split_operators": "--split-operators",
 }
 # What \b, \a and \1 become in a string whose backslashes are escapes.
 _LOST_BACKSLASH = re.compile(r"[\x00-\x08]")
+# An escape, a set of characters or a character, and those that Rust would read in another way.
+_PARTS_OF_A_BAN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]])*\]|.", re.DOTALL)
+_IN_RUST = {"$": r"(?:\n?$)", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
 
 
 def forbidden_patterns(recipe: Recipe, base: Vocabulary) -> tuple[str, ...]:
-    return tuple(_rule_patterns(recipe, base).values())
+    """As one, since RE2 takes most of its time to start on each token."""
+    patterns = _rule_patterns(recipe, base).values()
+    return ("|".join(patterns),) if patterns else ()
 
 
 def any_of(texts: Sequence[bytes]) -> tuple[str, ...]:
@@ -56,21 +69,32 @@ def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
 
 
 def is_banned(tokens: Strings, bans: Sequence[str]) -> NDArray[np.bool_]:
-    """The user's bans are Python's regular expressions, over text."""
+    """The user's bans are regular expressions over text."""
     banned = np.zeros(len(tokens), bool)
     if not bans:
         return banned
-    patterns, data = list(map(re.compile, bans)), tokens.data.tobytes()
+    searches, data = list(map(_linear_search, bans)), tokens.data.tobytes()
     for first in range(0, len(tokens), _TOKENS_AT_A_TIME):
         cuts = tokens.offsets[first : first + _TOKENS_AT_A_TIME + 1].tolist()
         texts = [data[start:stop].decode("utf-8", "replace") for start, stop in pairwise(cuts)]
-        for pattern in patterns:
-            banned[list(compress(count(first), map(pattern.search, texts)))] = True
+        for search in searches:
+            banned[list(compress(count(first), map(search, texts)))] = True
     return banned
+
+
+def _linear_search(ban: str) -> Callable[[str], bool]:
+    """Python's engine can take for ever, and RE2's \\w and \\b know only ASCII. This is Rust's."""
+    from pydantic_core import SchemaValidator, core_schema
+
+    pattern = _PARTS_OF_A_BAN.sub(lambda part: _IN_RUST.get(part[0], part[0]), ban)
+    schema = core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")
+    return SchemaValidator(schema).isinstance_python
 
 
 def check_bans(bans: Sequence[str], fixed: Strings) -> None:
     """Refuse a ban that cannot work. Messages give its number, since it may spell a secret."""
+    from pydantic_core import SchemaError
+
     for number, ban in enumerate(bans, 1):
         if _LOST_BACKSLASH.search(ban):
             raise InputError(
@@ -79,10 +103,16 @@ def check_bans(bans: Sequence[str], fixed: Strings) -> None:
             )
         try:
             re.compile(ban)
+            _linear_search(ban)
         except re.error as error:
             raise InputError(
                 f"bans are regular expressions, and ban {number} has a mistake at its character "
                 f"{(error.pos or 0) + 1}"
+            ) from None
+        except SchemaError:
+            raise InputError(
+                f"ban {number} cannot be matched in linear time: leave out look-ahead, look-behind "
+                "and references to groups, and put a backslash before a plain { or ["
             ) from None
         if matches := np.count_nonzero(is_banned(fixed, [ban]) & (fixed.lengths > 1)):
             log.warning(f"ban {number} matches {matches:,} old or forced tokens, and those stay")
@@ -102,9 +132,14 @@ def banned_candidates(candidates: Strings, bans: Sequence[str]) -> NDArray[np.bo
     return banned
 
 
+def is_marker(token: bytes) -> bool:
+    return _MARKER.fullmatch(token) is not None
+
+
 def check_rules(recipe: Recipe, base: Vocabulary) -> None:
     """Refuse a forced token that breaks one of the user's rules, and warn of other exceptions."""
-    forced = Strings.of([to_bytes(text) for text in recipe.force + recipe.include])
+    named = map(to_bytes, recipe.force + recipe.include)
+    forced = Strings.of([token for token in named if not is_marker(token)])
     for setting, pattern in _rule_patterns(recipe, base).items():
         flag = _FLAGS[setting]
         exceptions = forced.take(is_forbidden(forced, [pattern]))
@@ -113,7 +148,9 @@ def check_rules(recipe: Recipe, base: Vocabulary) -> None:
                 f"the token {bracketed(exceptions[0])} contradicts {flag}: leave out one of them"
             )
         old = base.tokens.take(base.encodable)
-        if broken := sorted({*exceptions, *old.take(is_forbidden(old, [pattern]))}):
+        if broken := sorted(
+            filterfalse(is_marker, {*exceptions, *old.take(is_forbidden(old, [pattern]))})
+        ):
             log.warning(
                 f"{flag} holds only for the tokens that are learned now. Old or forced tokens "
                 f"that break it: {len(broken):,}, such as {bracketed(broken[0])}"
@@ -132,6 +169,8 @@ def _rule_patterns(recipe: Recipe, base: Vocabulary) -> dict[str, str]:
         patterns["split_digits"] = f"{_ANY_BYTE}{digit}|{digit}{_ANY_BYTE}"
     if recipe.split_indents:
         patterns["split_indents"] = _INDENT_AND_TEXT
+    if recipe.split_operators:
+        patterns["split_operators"] = _OPERATOR_AND_LETTER
     return patterns
 
 

@@ -1,8 +1,7 @@
 """What is fixed before training: the tokens that already have ids, and the room after them."""
 
 import logging
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import floor
 from typing import Any
@@ -14,35 +13,29 @@ from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Recipe
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
-from cnfmce._base.text import bracketed, to_bytes
+from cnfmce._corpus.parallel import read_parallel
 from cnfmce._export.extending import local_or_fetched, warn_of_llama_cpp
-from cnfmce._kernels import MAX_TOKEN_BYTES
 from cnfmce._mce.units import is_phrase
-from cnfmce._training.candidate_rules import check_bans, check_rules
+from cnfmce._training.base_vocabulary import extended_base, fresh_base
+from cnfmce._training.candidate_rules import check_bans, check_rules, is_marker
+from cnfmce._training.forced_tokens import with_forced_tokens
 from cnfmce._training.markers import Markers
-from cnfmce._vocabulary.loading import find_file, load_model_settings, load_vocabulary
+from cnfmce._vocabulary.loading import find_file, is_import, load_model_settings, load_vocabulary
 from cnfmce._vocabulary.vocabulary import (
     END_OF_TEXT,
-    Kind,
     Vocabulary,
-    VocabularyBuilder,
-    is_padding,
 )
 
 log = logging.getLogger(__name__)
 
-_PLAIN_WORD = re.compile(r" ?[^\W\d_]+| +")
-_PADDING = "<|pad|>"
 _FULL_RATIO_UP_TO = 2_000_000  # raw tokens; beyond, 4 for each token to learn
 _TOKENS_FOR_A_SPARE = 10
 _MORE_FOR_PIECES = 2  # where phrases are limited, since most candidates are phrases
-_SAMPLE_STEP = 4
-_SHARE_TO_SAMPLE = 0.1  # of phrases, at most
-_CHARACTERS_TO_SAMPLE = 8_000_000  # at least, and so many for each phrase:
-_CHARACTERS_FOR_A_PHRASE = 4000
-_CHARACTERS_OF_A_SOURCE = 100_000_000  # in its sample, at least, and so many for each id:
-_CHARACTERS_FOR_AN_ID = 1000
-_LONGEST_SOURCE_STEP = 16
+_MOST_PHRASES_FOR_A_DIGEST = 0.1  # as a share. More would be too rare to show in its sample
+# With a digest, there is a candidate for so many bytes of its bag, and a phrase for so many of the
+# text that is counted. So text in many languages gets more of them.
+_BYTES_FOR_A_CANDIDATE, _BYTES_FOR_A_PHRASE = 16, 80
+_CHEAP_CANDIDATES = 1_400_000
 
 
 @dataclass(frozen=True)
@@ -53,25 +46,15 @@ class VocabularySpec:
     vocab_size: int
     model_settings: Mapping[str, Any] = field(default_factory=dict)  # of what it extends
     banned_from_alphabet: frozenset[str] = frozenset()  # by bans whose patterns were not stored
-    sample_step: int = 1  # phrases are counted on one in so many stretches of the text
-    source_steps: Mapping[int, int] = field(default_factory=dict)  # likewise for all candidates
+    unlimited: int = 0  # the first so many ids are outside the limit on phrases
+    default_raw_size: int = 0  # these two are set for a digest
+    crossing_size: int = 0
+    parallel_bytes: Mapping[str, int] = field(default_factory=dict)  # by language, for `parity`
 
     @property
-    def has_few_phrases(self) -> bool:
-        return self.recipe.max_phrase_share <= _SHARE_TO_SAMPLE
-
-    def for_corpus_of(self, characters: Sequence[int]) -> "VocabularySpec":
-        """Count on samples, if the tokens that can be chosen are common enough to show in them.
-
-        `characters` is by source. Phrases get a smaller sample than pieces. Their counts are then
-        lower, so most leave the top early, and pieces take their places.
-        """
-        enough = max(_CHARACTERS_TO_SAMPLE, _CHARACTERS_FOR_A_PHRASE * self.most_phrases)
-        if not self.has_few_phrases or sum(characters) < enough:
-            return self
-        least = max(_CHARACTERS_OF_A_SOURCE, _CHARACTERS_FOR_AN_ID * self.vocab_size)
-        steps = np.clip(np.array(characters) // least, 1, _LONGEST_SOURCE_STEP).tolist()
-        return replace(self, sample_step=_SAMPLE_STEP, source_steps=dict(enumerate(steps)))
+    def reads_once(self) -> bool:
+        """Whether the stages run on the corpus's digest, and not on the corpus."""
+        return self.recipe.max_phrase_share <= _MOST_PHRASES_FOR_A_DIGEST
 
     @property
     def markers(self) -> Markers:
@@ -86,9 +69,19 @@ class VocabularySpec:
     def raw_size(self) -> int:
         usual = max(4 * self.room, min(8 * self.room, _FULL_RATIO_UP_TO))
         default = usual if self.recipe.max_phrase_share == 1 else _MORE_FOR_PIECES * usual
-        if self.sample_step > 1:  # pieces then fill the top, and only a large one is slow
-            default = max(usual, min(_SAMPLE_STEP * usual, _FULL_RATIO_UP_TO))
-        return self.recipe.raw_size or default
+        return self.recipe.raw_size or self.default_raw_size or default
+
+    def for_digest(self, bag_bytes: int, counted_bytes: int) -> "VocabularySpec":
+        """With a top for the candidates inside words, and one for those that cross words."""
+        room = self.room
+        affordable = np.clip(
+            bag_bytes // _BYTES_FOR_A_CANDIDATE, _CHEAP_CANDIDATES, _FULL_RATIO_UP_TO
+        )
+        in_words = max(4 * room, min(32 * room, int(affordable)))
+        crossing = max(room // 2, min(8 * room, counted_bytes // _BYTES_FOR_A_PHRASE), 1)
+        both = in_words + crossing
+        crossing = max(crossing * (self.recipe.raw_size or both) // both, 1)
+        return replace(self, default_raw_size=both, crossing_size=crossing)
 
     @property
     def for_first_choice(self) -> "VocabularySpec":
@@ -98,7 +91,7 @@ class VocabularySpec:
 
     @property
     def most_phrases(self) -> int:
-        return floor(exactly(self.recipe.max_phrase_share) * self.vocab_size)
+        return floor(exactly(self.recipe.max_phrase_share) * (self.vocab_size - self.unlimited))
 
     @property
     def fixed_tokens(self) -> Strings:
@@ -106,8 +99,13 @@ class VocabularySpec:
 
     @property
     def fixed_phrases(self) -> int:
-        base = self.base
-        return int(is_phrase(self.fixed_tokens, base.unicode_version, base.max_digits).sum())
+        """The old and forced tokens that count against the limit. A marker is no phrase."""
+        base, forced = self.base, Strings.of(self.forced)
+        ids = np.concatenate([base.encodable, len(base) + np.arange(len(forced))])
+        tokens = Strings.join([base.tokens, forced]).take(ids[ids >= self.unlimited])
+        phrases = tokens.take(is_phrase(tokens, base.unicode_version, base.max_digits))
+        atomic = base.atomic_tokens
+        return sum(token not in atomic and not is_marker(token) for token in phrases)
 
     @property
     def top_size(self) -> int:
@@ -118,27 +116,29 @@ class VocabularySpec:
 
 def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySpec:
     """Check the recipe as a whole. `extend` takes the place of the one in the recipe."""
-    if recipe.vocab_size is None:
+    if (size := recipe.vocab_size) is None:
         raise InputError("the size is missing: give --vocab-size, or vocab_size in the settings")
     if recipe.split_digits and recipe.max_digits == 3:
         raise InputError("--split-digits contradicts --max-digits 3: leave out one of them")
-    if recipe.reserved + 256 > recipe.vocab_size:  # before they are made, which takes a while
+    if recipe.reserved + 256 > size:  # before they are made, which takes a while
         raise InputError(
-            f"vocab_size {recipe.vocab_size:,} is too small for the 256 bytes and "
+            f"vocab_size {size:,} is too small for the 256 bytes and "
             f"{recipe.reserved:,} reserved tokens"
         )
     extend = extend or (local_or_fetched(recipe.extend) if recipe.extend else None)
     file = find_file(extend) if extend else None
     old = load_vocabulary(file) if file else None
-    base = _fresh_base(recipe) if old is None else _extended_base(recipe, old)
-    if old is not None and recipe.vocab_size <= len(base):
+    if file and old and not recipe.preset and "cost" in recipe.from_preset:
+        recipe = recipe if is_import(file, old) else replace(recipe, cost=None)  # it keeps its own
+    base = fresh_base(recipe) if old is None else extended_base(recipe, old)
+    if old is not None and size <= len(base):
         raise InputError(
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
-            f"and --vocab-size {recipe.vocab_size:,} is the total"
+            f"and --vocab-size {size:,} is the total"
         )
     if recipe.extend:
         warn_of_llama_cpp(base)
-    spec = spec_on_base(recipe, base, recipe.vocab_size)
+    spec = spec_on_base(recipe, base, size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
     if old is None and recipe.special_tokens and base.end_of_text(None) is None:
@@ -146,27 +146,15 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
             f"your special tokens replace {END_OF_TEXT}, and none has a usual name for a "
             "document's end: `tokenize` and `export` will need --eos-token"
         )
+    if recipe.parity:
+        sizes = {name: sum(map(len, texts)) for name, texts in read_parallel(recipe.parity).items()}
+        spec = replace(spec, parallel_bytes=sizes)
     return replace(spec, model_settings=load_model_settings(file)) if file else spec
 
 
 def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> VocabularySpec:
-    """Add the forced tokens. Atomic ones get the next ids, and others rank with learned tokens."""
-    if atomic := atomic_tokens(recipe):
-        _check_forced(atomic, base)
-        _warn_of_atomic_words(recipe, atomic)
-        base = base.with_atomic_tokens(atomic)
-    named = [*recipe.force, *recipe.include, *"".join(recipe.include_characters)]
-    forced = list(dict.fromkeys(map(to_bytes, named)))
-    present = set(base.tokens.take(base.encodable))
-    forced = [token for token in forced if token not in present]
-    _check_forced(forced, base)
-    for token in forced:
-        if inside := [atomic for atomic in base.atomic_tokens if atomic in token]:
-            raise InputError(
-                f"cannot force {bracketed(token[:80])}: text is always cut at the atomic token "
-                f"{bracketed(inside[0])} in it. Give it to --force, with --force-atomic"
-            )
-    spec = VocabularySpec(recipe, base, tuple(forced), vocab_size)
+    base, forced = with_forced_tokens(recipe, base)
+    spec = VocabularySpec(recipe, base, forced, vocab_size)
     if spec.room < 0:
         raise InputError(
             f"vocab_size {vocab_size:,} is too small: the bytes and the special, reserved "
@@ -174,15 +162,7 @@ def spec_on_base(recipe: Recipe, base: Vocabulary, vocab_size: int) -> Vocabular
         )
     check_rules(recipe, base)
     check_bans(recipe.ban, spec.fixed_tokens)
-    _check_phrases(spec)
-    return spec
-
-
-def atomic_tokens(recipe: Recipe) -> list[bytes]:
-    """A preset leaves a single letter plain, or it would be cut out of every word that holds it."""
-    by_preset = "force_atomic" in recipe.from_preset
-    texts = [text for text in recipe.force if not (by_preset and len(text) == 1 and text.isalpha())]
-    return list(dict.fromkeys(map(to_bytes, texts))) if recipe.force_atomic else []
+    return _within_phrase_limit(spec)
 
 
 def check_min_documents(spec: VocabularySpec, documents: int) -> None:
@@ -193,64 +173,13 @@ def check_min_documents(spec: VocabularySpec, documents: int) -> None:
         )
 
 
-def _check_forced(forced: list[bytes], base: Vocabulary) -> None:
-    for token in forced:
-        if len(token) > MAX_TOKEN_BYTES or any(n.encode() in token for n in base.special_tokens):
-            raise InputError(f"cannot force {token[:80]!r}: too long, or it holds a special token")
-
-
-def _warn_of_atomic_words(recipe: Recipe, atomic: list[bytes]) -> None:
-    words = [token for token in atomic if _PLAIN_WORD.fullmatch(token.decode())]
-    if words and "force_atomic" in recipe.from_preset:
-        log.warning(
-            f"the preset makes {bracketed(words[0])} atomic, so it is cut out of any longer "
-            "word, and no phrase holds it. If you want a plain token, give it to --include"
-        )
-
-
-def _check_phrases(spec: VocabularySpec) -> None:
-    if spec.recipe.max_phrase_share < 1 and spec.fixed_phrases > spec.most_phrases:
-        raise InputError(
-            f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "
-            f"phrases, and the forced and old tokens already include {spec.fixed_phrases:,}: "
-            "raise it"
-        )
-
-
-def _fresh_base(recipe: Recipe) -> Vocabulary:
-    if recipe.first_new_id is not None:
-        raise InputError("--first-new-id only has a meaning with --extend")
-    builder = VocabularyBuilder(bytes([byte]) for byte in range(256))
-    named = (END_OF_TEXT,) if recipe.special_tokens is None else recipe.special_tokens
-    if isinstance(named, dict) and min(named.values(), default=256) < 256:
-        raise InputError("ids 0 to 255 are the bytes: a special token needs a higher one")
-    builder.add_special_tokens(named)
-    builder.add_special_tokens(_reserved(recipe))
-    if recipe.padding_token and not any(map(is_padding, named)):
-        builder.add_special_tokens([_PADDING])
-    max_digits = 1 if recipe.split_digits else recipe.max_digits or 3
-    return builder.build(recipe.cost or "boundary", max_digits)
-
-
-def _extended_base(recipe: Recipe, old: Vocabulary) -> Vocabulary:
-    builder = VocabularyBuilder.of(old)
-    named = recipe.special_tokens or ()
-    if isinstance(named, dict):
-        builder.add_special_tokens(named)
-    if recipe.first_new_id is not None:
-        if recipe.first_new_id < len(builder):
-            raise InputError(
-                f"--first-new-id must be at least {len(builder):,}: lower ids are taken"
-            )
-        builder.pad(recipe.first_new_id)
-    for name in [*(() if isinstance(named, dict) else named), *_reserved(recipe)]:
-        if name not in old.special_tokens:  # always a new id: an old token must keep its meaning
-            builder.add_special_tokens({name: len(builder)})
-    for byte in old.missing_bytes:  # a stock tokenizer.json fails on a byte that it lacks
-        builder.put(len(builder), bytes([byte]), Kind.ORDINARY)
-    rules = recipe.cost or old.cost, recipe.max_digits or old.max_digits, old.unicode_version
-    return builder.build(*rules)
-
-
-def _reserved(recipe: Recipe) -> list[str]:
-    return [f"<|reserved_{number}|>" for number in range(recipe.reserved)]
+def _within_phrase_limit(spec: VocabularySpec) -> VocabularySpec:
+    """If old and forced tokens break a preset's limit, it holds for the learned ones alone."""
+    if spec.recipe.max_phrase_share == 1 or spec.fixed_phrases <= spec.most_phrases:
+        return spec
+    if "max_phrase_share" in spec.recipe.from_preset:
+        return replace(spec, unlimited=spec.vocab_size - spec.room)
+    raise InputError(
+        f"--max-phrase-share {spec.recipe.max_phrase_share:g} allows {spec.most_phrases:,} "
+        f"phrases, and the forced and old tokens already include {spec.fixed_phrases:,}: raise it"
+    )

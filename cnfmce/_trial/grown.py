@@ -1,12 +1,10 @@
 """The trial of a grown tokenizer: the same fine-tuning with and without its new tokens."""
 
 import heapq
-import json
 import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,7 +17,7 @@ from cnfmce._base.settings import Settings, Source, locations_of
 from cnfmce._base.settings.writing import GrownTrial
 from cnfmce._chats.examples import ChatTokenizer, Example
 from cnfmce._chats.loading import load_in_transformers, model_chat_tokenizer, read_model_files
-from cnfmce._chats.rendering import Exchange
+from cnfmce._chats.rendering import Exchange, exchanges_in
 from cnfmce._chats.runs import RUNS_KEY
 from cnfmce._corpus.plan import prepare_corpus
 from cnfmce._growing.grow import ORIGIN_FILE
@@ -39,7 +37,7 @@ _STEPS_TIMED = 3
 
 
 class Chat(NamedTuple):
-    record: bytes
+    record: bytes  # rendered
     asked: Exchange  # one of its replies, so that the questions are independent
 
 
@@ -57,13 +55,13 @@ class Chats:
         from cnfmce._trial.answering import Question
 
         tokenizer = model_chat_tokenizer(load_in_transformers(read_model_files(grown), grown), None)
-        settings = settings.for_chats()
+        settings = settings.for_chats(tokenizer.renderer.document)
         sources = settings.sources_with(inputs)
-        chats = _read(tokenizer, sources, max(_CHATS_READ, 2 * examples))
+        chats = _read(sources, max(_CHATS_READ, 2 * examples))
         unseen = [Source(s.name, locations_of(s.heldout), s.reading) for s in sources if s.heldout]
         unseen += [Source("heldout", locations_of(heldout), settings.reading)] if heldout else []
         held = [(key, chat) for key, chat in chats if is_held_back(key)]
-        asked = dict(_read(tokenizer, unseen, _MOST_QUESTIONS) if unseen else held)
+        asked = dict(_read(unseen, _MOST_QUESTIONS) if unseen else held)
         training = [chat.record for key, chat in chats if key not in asked]
         if len(asked) < 2 or not training:
             raise InputError(
@@ -71,7 +69,7 @@ class Chats:
                 f"{len(training):,} others are left to train on"
             )
         exchanges = [chat.asked for chat in asked.values()][:_MOST_QUESTIONS]
-        prompts = tokenizer.encoder.encode_prompts(exchanges)
+        prompts = tokenizer.encoder.encode([exchange.prompt for exchange in exchanges])
         questions = map(Question, prompts, tokenizer.encoder.encode_replies(exchanges))
         return cls(tokenizer, training, list(questions))
 
@@ -79,7 +77,7 @@ class Chats:
         """A seed picks the same chats for both arms."""
         chats = random.Random(seed).sample(self.training, min(count, len(self.training)))
         tokenizer = self.tokenizer if arm == GROWN else replace(self.tokenizer, runs={})
-        return list(tokenizer.examples(zip(chats, repeat(False))))
+        return list(tokenizer.examples(chats))
 
 
 def is_grown(vocab: Any) -> bool:
@@ -119,15 +117,13 @@ def run_grown_trial(
     return rows_of(outcomes)
 
 
-def _read(
-    tokenizer: ChatTokenizer, sources: Sequence[Source], most: int
-) -> list[tuple[bytes, Chat]]:
+def _read(sources: Sequence[Source], most: int) -> list[tuple[bytes, Chat]]:
     """Read a fixed sample of the chats, each with the hash that `grow` knows it by."""
     batches = prepare_corpus(sources, in_parts=False).batches()
     records = (record for batch in batches for record in batch.documents)
     rng, chats = random.Random(0), []
     for record in heapq.nsmallest(most, records, key=key_of):
-        if exchanges := list(tokenizer.renderer.exchanges(json.loads(record))):
+        if exchanges := list(exchanges_in(record)):
             chats.append((hash_of_chat(exchanges[-1]), Chat(record, rng.choice(exchanges))))
     return chats
 

@@ -27,7 +27,7 @@ def test_a_name_on_the_hub(extend, tmp_path, monkeypatch):
 
 
 def test_llama_cpps_refusal_comes_before_the_work(extend, vocab, tmp_path):
-    said = extend(vocab)
+    said = extend(vocab, "--cost", "boundary")
     assert said.index("llama.cpp will not take") < said.index("round 1")
     assert "--cost portable" in said
     assert "llama.cpp" not in extend(vocab, "--cost", "portable")

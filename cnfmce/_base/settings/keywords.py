@@ -115,6 +115,7 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
     cross_sentences: bool
     split_digits: bool
     split_indents: bool
+    split_operators: bool
     whole_words: bool
     keep_secrets: bool
     padding_token: bool
@@ -124,6 +125,7 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
     reserved: int
     max_token_bytes: int
     raw_size: int
+    digest_bytes: int
     extend: PathLike
     first_new_id: int
     task_memory_mb: int
@@ -132,6 +134,9 @@ class IteratorKeywords(FilterKeywords, _EngineKeywords, total=False):
 
 
 class TrainKeywords(IteratorKeywords, MixtureKeywords, total=False):
+    by: str
+    balance: Share
+    parity: PathLike
     disk_cache: bool
 
 

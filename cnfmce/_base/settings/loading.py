@@ -4,8 +4,9 @@ import difflib
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from cnfmce._base.errors import InputError
@@ -18,6 +19,7 @@ from cnfmce._base.settings.training import Recipe, preset_values
 Group = TypeVar("Group")
 SETTINGS = declared(Recipe, Reading, Resources, Policy)
 _SOURCE_SETTINGS = declared(Source, Reading)
+_PATHS = ("extend", "parity")
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,15 @@ class Settings:
     policy: Policy
     sources: tuple[Source, ...]
 
-    def for_chats(self) -> "Settings":
-        """Return the same settings, with which each record is read as a whole chat."""
-        sources = [replace(s, reading=replace(s.reading, as_chats=True)) for s in self.sources]
-        return replace(self, reading=replace(self.reading, as_chats=True), sources=tuple(sources))
+    def for_chats(self, render: Callable[..., bytes], allow_special: bool = False) -> "Settings":
+        """Return the same settings, with which each record is read as a chat, and rendered."""
+
+        def as_chats(reading: Reading, own: bool | None = None) -> Reading:
+            render_chat = partial(render, allow_special=allow_special if own is None else own)
+            return replace(reading, as_chats=True, render_chat=render_chat)
+
+        sources = [replace(s, reading=as_chats(s.reading, s.allow_special)) for s in self.sources]
+        return replace(self, reading=as_chats(self.reading), sources=tuple(sources))
 
     def sources_with(self, inputs: Any) -> tuple[Source, ...]:
         """Return the named sources, and one more for the inputs that were given directly."""
@@ -68,8 +75,8 @@ def make_settings(config: PathLike | None = None, **overrides: Any) -> Settings:
     """
     given = _checked(overrides)
     values = (_read_file(as_path(config)) if config else {}) | given
-    if "extend" in values:
-        values["extend"] = without_secrets(values["extend"])
+    for name in values.keys() & _PATHS:
+        values[name] = without_secrets(values[name])
     preset = preset_values(values)
     return Settings(
         replace(_pick(Recipe, preset | values), from_preset=tuple(preset)),
@@ -110,8 +117,8 @@ def _read_file(file: StoragePath) -> dict[str, Any]:
         is_absolute = has_scheme(path) or os.path.isabs(os.path.expanduser(path))
         return path if is_absolute else (file.parent / path).location
 
-    if "extend" in values:
-        values["extend"] = beside(values["extend"])
+    for name in values.keys() & _PATHS:
+        values[name] = beside(values[name])
     for source in values.get("sources", []):
         for name in {"paths", "heldout"} & set(source):
             source[name] = tuple(map(beside, source[name]))

@@ -25,6 +25,7 @@ _MODEL = {
     "second_pass": True,
     "whole_words": True,
     "split_indents": True,
+    "split_operators": True,
     "everyday_tokens": True,
     "padding_token": True,
 }
@@ -32,7 +33,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "model": _CHAT | _BALANCED | _MODEL,
     "chat": _CHAT,
     "balanced": _BALANCED,
+    "paper": {},  # the fields' own defaults
 }
+DEFAULT_PRESET = "model"
 # These decide only the filter, so `refilter` can change them.
 CHANGEABLE = (
     "vocab_size", "filter", "ban", "force", "force_atomic", "character_coverage", "min_documents",
@@ -73,20 +76,34 @@ class Recipe:
     )
     preset: tuple[str, ...] = setting(
         (),
-        "model: all that we advise for a language model. chat and balanced are parts of it. "
-        "Repeatable, and other settings override it.",
+        "model (default): all that we advise for a language model. chat and balanced are parts "
+        "of it. paper: no limits, and the fewest tokens. Repeatable. Other settings override it.",
         metavar="NAME",
         parse=_presets,
+    )
+    by: str | None = setting(
+        None, "Make a source of each value in this column, such as a language.", metavar="COLUMN"
+    )
+    balance: float | None = setting(
+        None,
+        "Even the sources out: 0 leaves them as they are, and 1 makes them weigh alike.",
+        metavar="P",
+        parse=share,
+    )
+    parity: str | None = setting(
+        None,
+        "Parallel text. Even out only its languages, by content. --balance is then 0.75.",
+        metavar="FILE",
     )
     # `usage` compresses less, and small models of English and of code learned worse with it.
     filter: Literal["savings", "usage"] = setting(
         "savings", "savings (default, ours) or usage (the paper's)."
     )
     cost: Literal["boundary", "portable"] | None = setting(
-        None, "boundary (default), or portable for a stock tokenizer.json."
+        None, "portable (default) for a stock tokenizer.json, or boundary (the paper's)."
     )
     max_digits: Literal[3, 1] | None = setting(
-        None, "Digits in a unit: 3 (default) or 1.", parse=_max_digits
+        None, "Digits in a unit, and so the most in a token: 3 or 1.", parse=_max_digits
     )
     cross_lines: bool = setting(True, "Whether phrases go past line ends.")
     cross_sentences: bool = setting(True, "Whether phrases go past . ? ! or : and a space.")
@@ -95,6 +112,7 @@ class Recipe:
         False, "Whether no phrase starts inside a word, and phrases take the last ids."
     )
     split_indents: bool = setting(False, "Whether an indent is never joined to the text after it.")
+    split_operators: bool = setting(False, "Whether no token joins an operator to a letter.")
     everyday_tokens: bool = setting(
         False,
         "Whether the everyday characters of the corpus's scripts, common emoji, JSON's separators "
@@ -137,6 +155,7 @@ class Recipe:
         "The number of candidates that the filter chooses from.",
         within=(1, 8 * MAX_VOCAB_SIZE),
     )
+    digest_bytes: int | None = setting(None, within=(1, 1 << 40))
     keep_secrets: bool = setting(
         False,
         "Learn from e-mail addresses, keys, passwords and phone numbers too.",
@@ -162,6 +181,7 @@ class Recipe:
 
 def preset_values(given: Mapping[str, Any]) -> dict[str, Any]:
     """Return what the presets add to the settings that were given."""
-    values = {k: value for name in given.get("preset", ()) for k, value in PRESETS[name].items()}
+    names = given.get("preset") or [DEFAULT_PRESET]
+    values = {setting: value for name in names for setting, value in PRESETS[name].items()}
     overridden = {*given, "split_digits"} if given.get("max_digits") == 3 else set(given)
     return {name: value for name, value in values.items() if name not in overridden}

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -13,18 +14,20 @@ import numpy as np
 from cnfmce._base.settings import Resources
 from cnfmce._base.strings import Strings
 from cnfmce._engines.protocol import Corpus
-from cnfmce._kernels import known_parts
-from cnfmce._training.candidate_rules import forbidden_patterns
+from cnfmce._kernels import find_fragments, known_parts
+from cnfmce._mce.units import is_phrase
+from cnfmce._training.candidate_rules import forbidden_patterns, is_banned
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.count.tasks import Bucket, CountSettings, merge_counts
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.sums import Sums, packed_sums
+from cnfmce._training.text import Material, Role
 
 log = logging.getLogger(__name__)
 
 _ROUND_DONE = (
-    "round {number} done: {candidates:,} candidates of {shortest}-{longest} bytes, "
+    "round {number} done: {candidates:,} {subject} of {shortest}-{longest} bytes, "
     "threshold {threshold:,}, {seconds:.1f} s"
 )
 _LONGEST_CHARACTER = 4  # bytes. Below this, a candidate need not have a part of half its length
@@ -41,9 +44,12 @@ _BYTES_PER_SPAN = 4
 
 
 def count_candidates(
-    corpus: Corpus, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
+    material: Material, spec: VocabularySpec, resources: Resources, checkpoints: Checkpoints
 ) -> tuple[Candidates, list[dict[str, Any]]]:
-    """The top candidates in rank, and a report on each round."""
+    """The top candidates in rank, and a report on each round.
+
+    With a digest, those that cross words have a top of their own.
+    """
     settings = CountSettings(
         size=spec.top_size,
         max_digits=spec.base.max_digits,
@@ -52,11 +58,30 @@ def count_candidates(
         forbidden=forbidden_patterns(spec.recipe, spec.base),
         budget=resources.task_memory_mb << 20,
         max_words=spec.recipe.max_words,
-        markers=spec.markers,
-        sample_step=spec.sample_step,
-        source_steps=spec.source_steps,
+        reader=material.reader,
     )
-    return count_rounds(corpus, settings, bucket_ends(spec, resources), checkpoints)
+    ends = bucket_ends(spec, resources)
+    sizes = {Role.TEXT: spec.top_size}
+    if material.is_digest:
+        crossing = spec.crossing_size
+        sizes = {Role.WORDS: max(spec.top_size - crossing, 1), Role.COUNTED_TEXT: crossing}
+    tops, reports = [], []
+    for role, size in sizes.items():
+        its = replace(settings, size=size, role=role, text_bytes=material.sizes.get(role, 0))
+        top, its_reports = count_rounds(material.corpus, its, ends, checkpoints)
+        tops.append(_without_fragments(top, spec) if role is Role.WORDS else top)
+        reports += its_reports
+    return Candidates.join(tops).ranked(), reports
+
+
+def _without_fragments(top: Candidates, spec: VocabularySpec) -> Candidates:
+    """Most candidates in rare words occur nowhere else, so a longer one would do more for an id."""
+    keys, base = top.keys, spec.base
+    is_limited = is_phrase(keys, base.unicode_version, base.max_digits)
+    may_stand_in = ~(is_limited | is_banned(keys, spec.recipe.ban))
+    is_kept = ~find_fragments(keys.data, keys.offsets, top.counts, may_stand_in.view(np.uint8))
+    # A small corpus needs them to fill its ids.
+    return top.take(is_kept) if np.count_nonzero(is_kept) > 2 * spec.room else top
 
 
 def bucket_ends(spec: VocabularySpec, resources: Resources) -> list[int]:
@@ -69,19 +94,22 @@ def count_rounds(
 ) -> tuple[Candidates, list[dict[str, Any]]]:
     top = Candidates.none()
     reports: list[dict[str, Any]] = []
-    if saved := checkpoints.load("counts", corpus):
+    if saved := checkpoints.load(settings.subject):
         (data, offsets, counts), reports = saved
         top = Candidates(Strings(data, offsets), counts)
         log.info(f"resuming after round {len(reports)}")
     for counted, end in list(pairwise([1, *ends]))[len(reports) :]:
-        if counted >= _LONGEST_CHARACTER and not np.any(top.keys.lengths > counted // 2):
+        may_stop = (
+            counted >= _LONGEST_CHARACTER and not settings.only_crossing
+        )  # whose parts may be words
+        if may_stop and not np.any(top.keys.lengths > counted // 2):
             log.info(f"stopping early: no candidate of more than {counted} bytes can reach the top")
             break
         top, report = _count_round(corpus, settings, top, counted + 1, end)
         reports.append(report)
-        checkpoints.save("counts", corpus, [top.keys.data, top.keys.offsets, top.counts], reports)
+        checkpoints.save(settings.subject, [top.keys.data, top.keys.offsets, top.counts], reports)
         log.info(_ROUND_DONE.format(number=len(reports), **report))
-    return top.ranked(), reports
+    return top, reports
 
 
 def _count_round(
@@ -91,7 +119,7 @@ def _count_round(
     known = known_parts(top.keys.data, top.keys.offsets, shortest - 1)
     bucket = Bucket(settings, shortest, longest, corpus.engine.share(known))
     min_count = top.entry_count(settings.size, shortest)
-    sketch, spans = None, _expected_spans(corpus, top, bucket)
+    sketch, spans = None, _expected_spans(top, bucket)
     if spans >= _SPANS_WORTH_A_SKETCH * settings.size:
         sketch = _sketch(corpus, bucket)
         min_count = max(min_count, guess_threshold(sketch, top, settings.size))
@@ -103,6 +131,7 @@ def _count_round(
             break
         min_count = max(needed, min_count // 2)
     return merged, {
+        "subject": settings.subject,
         "shortest": shortest,
         "longest": longest,
         "threshold": int(merged.counts.min()) if len(merged) == settings.size else needed,
@@ -113,22 +142,22 @@ def _count_round(
     }
 
 
-def _expected_spans(corpus: Corpus, top: Candidates, bucket: Bucket) -> int:
+def _expected_spans(top: Candidates, bucket: Bucket) -> int:
     """Roughly how many spans a round will shuffle if it makes no sketch."""
     if bucket.longest <= _SHORT_BYTES:
-        return corpus.text_bytes // _BYTES_PER_SHORT_CANDIDATE
+        return bucket.settings.text_bytes // _BYTES_PER_SHORT_CANDIDATE
     if bucket.shortest == 2:
-        return corpus.text_bytes // _BYTES_PER_SPAN
+        return bucket.settings.text_bytes // _BYTES_PER_SPAN
     # A span survives early stopping only where it ends with a long part that is in the top.
     is_long = top.keys.lengths > (bucket.shortest - 1) * 3 // 4
-    return min(int(top.counts[is_long].sum()), corpus.text_bytes // _BYTES_PER_SPAN)
+    return min(int(top.counts[is_long].sum()), bucket.settings.text_bytes // _BYTES_PER_SPAN)
 
 
 def _sketch(corpus: Corpus, bucket: Bucket) -> Sums:
     most = bucket.settings.sketch_bytes // np.dtype(np.uint32).itemsize
     size = min(_COUNTERS_PER_CANDIDATE * bucket.settings.size, most)
     size = 8 * ceil(size / 8)  # its bits fill whole bytes
-    title = f"sketching {bucket.shortest}-{bucket.longest} bytes"
+    title = f"sketching {bucket.settings.subject} of {bucket.shortest}-{bucket.longest} bytes"
     return packed_sums(corpus, title, partial(bucket.sketch, size), size, np.uint32)
 
 
@@ -159,7 +188,7 @@ def _count_exactly(
         promising = np.concatenate([np.packbits(mask, bitorder="little") for mask in masks])
         expected_keys = min(int(np.count_nonzero(promising)), spans // corpus.tasks)
     return corpus.map_reduce(
-        f"counting {bucket.shortest}-{bucket.longest} bytes",
+        f"counting {settings.subject} of {bucket.shortest}-{bucket.longest} bytes",
         partial(bucket.count, corpus.engine.share(promising), expected_keys, reducers),
         partial(merge_counts, settings, min_count),
         reducers,

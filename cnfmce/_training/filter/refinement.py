@@ -1,4 +1,4 @@
-"""Further passes over the corpus, which exchange tokens by their exact worth in it."""
+"""Further passes over the text, which exchange tokens by their exact worth in it."""
 
 import logging
 import time
@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 
 from cnfmce._base.strings import Bytes, Integers
 from cnfmce._corpus.datatypes import Batch
-from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import EncodingRules, Tables
 from cnfmce._training.filter.choice import Choice
 from cnfmce._training.filter.exchange import ExchangeSchedule, Mask, exchange, make_scorer
 from cnfmce._training.filter.second_pass import measure_choice
-from cnfmce._training.markers import MarkerCutter, Markers
 from cnfmce._training.raw_vocabulary import RawVocabulary
 from cnfmce._training.run.checkpoints import Checkpoints
 from cnfmce._training.spec import VocabularySpec
-from cnfmce._training.sums import sum_counters
+from cnfmce._training.sums import sum_rows
+from cnfmce._training.text import Material, Role, TextReader
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ _SCHEDULE = ExchangeSchedule(added_percent=10, drop_steps=4)
 
 
 def refine_choice(
-    corpus: Corpus,
+    material: Material,
     spec: VocabularySpec,
     raw: RawVocabulary,
     choice: Choice,
@@ -36,18 +35,18 @@ def refine_choice(
 ) -> Choice:
     """Each round takes five passes. A last pass measures the uses that order the ids."""
     members, done, earlier_seconds = raw.mask_of(choice.kept), 0, 0.0
-    if saved := checkpoints.load("refinement", corpus):
+    if saved := checkpoints.load("refinement"):
         (members,), (done, earlier_seconds) = saved
         log.info("resuming after round %d of refining", done)
     started = time.monotonic() - earlier_seconds
-    text = _CorpusText(corpus, raw, spec.markers, choice.is_small_corpus)
+    text = _MaterialScorer(material, raw)
     for number in range(done, ROUNDS):
         text.title = f"refining, round {number + 1} of {ROUNDS}"
         members = exchange(members, choice.pools, text, _SCHEDULE, number)
-        checkpoints.save("refinement", corpus, [members], [number + 1, time.monotonic() - started])
+        checkpoints.save("refinement", [members], [number + 1, time.monotonic() - started])
 
     choice = choice._replace(kept=raw.candidates[members[raw.candidates]])
-    uses, weights, documents = measure_choice(corpus, spec, raw, choice, Checkpoints(), "refined")
+    uses, weights, documents = measure_choice(material, spec, raw, choice, Checkpoints(), "refined")
     return choice._replace(
         uses=uses,
         documents=documents,
@@ -56,15 +55,12 @@ def refine_choice(
     )
 
 
-class _CorpusText:
+class _MaterialScorer:
     """Each question takes one pass."""
 
-    def __init__(
-        self, corpus: Corpus, raw: RawVocabulary, markers: Markers, is_small_corpus: bool
-    ) -> None:
+    def __init__(self, material: Material, raw: RawVocabulary) -> None:
         self.title = "refining"
-        self._corpus, self._raw = corpus, raw
-        self._markers, self._is_small_corpus = markers, is_small_corpus
+        self._material, self._raw = material, raw
         self._raw_tables = self._share(raw)
 
     def gains(self, members: Mask) -> Integers:
@@ -72,34 +68,38 @@ class _CorpusText:
 
     def losses(self, members: Mask) -> Integers:
         """Matching only the members is about three times as fast."""
-        losses = np.zeros(len(members), np.int64)
-        all_of_them = np.ones(np.count_nonzero(members), bool)
-        losses[members] = self._worths(self._share(self._raw.only(members)), all_of_them)
+        losses, tables = np.zeros(len(members), np.int64), self._share(self._raw.only(members))
+        losses[members] = self._worths(tables, members[members])
         return losses
 
     def _share(self, raw: RawVocabulary) -> Callable[[], Tables]:
-        return self._corpus.engine.share_tables([*raw.tables, raw.tokens.offsets])
+        return self._material.corpus.engine.share_tables([*raw.tables, raw.tokens.offsets])
 
     def _worths(self, tables: Callable[[], Tables], members: Mask) -> Integers:
-        packed_members = self._corpus.engine.share(np.packbits(members))
-        count = partial(_sum_worths, tables, self._raw.rules, self._markers, packed_members)
-        totals = sum_counters(self._corpus, self.title, count, 2 * len(members), np.uint64)
-        worths, documents = totals.view(np.int64).reshape(2, -1)
-        return worths if self._is_small_corpus else np.where(documents > 1, worths, 0)
+        material, corpus, roles = self._material, self._material.corpus, self._material.roles
+        packed_members = corpus.engine.share(np.packbits(members))
+        count = partial(
+            _sum_worths, tables, self._raw.rules, material.reader, roles, packed_members
+        )
+        totals = sum_rows(corpus, self.title, count, len(members))
+        worths, documents = material.for_corpus(totals.reshape(len(roles), 2, -1))
+        return np.where(documents > 1, worths, 0)
 
 
 def _sum_worths(
     shared: Callable[[], Tables],
     rules: EncodingRules,
-    markers: Markers,
+    reader: TextReader,
+    roles: tuple[Role, ...],
     packed_members: Callable[[], Bytes],
     batches: Iterator[Batch],
-) -> NDArray[np.uint64]:
+) -> Iterator[NDArray[np.uint64]]:
     *tables, token_offsets = shared()
     scorer = make_scorer(tables, token_offsets, rules)
     scorer.set_members(np.unpackbits(packed_members(), count=len(token_offsets) - 1).view(bool))
-    cutter = MarkerCutter(markers)
-    for batch in batches:
-        parts, groups = cutter.cut(batch.documents)
-        scorer.add(batch.documents.data, parts.starts, parts.stops, groups, batch.weight)
-    return np.concatenate(scorer.take_worths())
+    for texts in reader.by_role(batches, roles):
+        for text in texts:
+            weight, by_sentences = text.treatment
+            parts = *text.parts[:2], text.groups
+            scorer.add(text.data, *parts, text.factors, weight, not by_sentences)
+        yield from scorer.take_worths()

@@ -4,9 +4,9 @@ import io
 import json
 import logging
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,20 +15,18 @@ from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.claims import Claim
 from cnfmce._base.outputs.names import Output
 from cnfmce._base.strings import Integers
-from cnfmce._corpus.statistics import ReadStatistics
-from cnfmce._engines.protocol import Corpus
 from cnfmce._mce.encoder import Tables
 
 log = logging.getLogger(__name__)
 
-_SUFFIX = "npz"
+_SUFFIX = "arrays"
 
 
 @dataclass(frozen=True)
 class Checkpoints:
     """One file for each stage, used only under the same `key`. By default, none is kept.
 
-    Candidates are pieces of the documents, so only the files' owner may read them.
+    They hold text of the documents, so only the files' owner may read them.
     """
 
     claim: Claim | None = None
@@ -38,37 +36,44 @@ class Checkpoints:
     def in_folder(cls, folder: StoragePath, key: str) -> "Checkpoints":
         return cls(Claim.take(folder, Output.CHECKPOINTS), key)
 
-    def save(self, stage: str, corpus: Corpus, arrays: Tables, report: Any) -> None:
+    def save(self, stage: str, arrays: Tables, report: Any) -> None:
         if self.claim is None:
             return
-        statistics = [stats.to_json() for stats in corpus.source_stats]
-        note, data = json.dumps({"report": report, "statistics": statistics}), io.BytesIO()
-        np.savez(data, *arrays, note=np.frombuffer(note.encode(), np.uint8))
-        content = self._first_line(data.getvalue()) + b"\n" + data.getvalue()
-        self.claim.write(self.claim.work_file(stage, _SUFFIX), content, private=True)
+        tables = [np.ascontiguousarray(array) for array in arrays]
+        head = json.dumps([report, [(table.dtype.str, table.shape) for table in tables]]).encode()
+        content: list[Any] = [
+            head + b"\n",
+            *(table.reshape(-1).view(np.uint8).data for table in tables),
+        ]
+        name = self.claim.work_file(stage, _SUFFIX)
+        with self.claim.draft(name, private=True) as draft:
+            for data in [self._first_line(content), *content]:
+                draft.file.write(data)
+            self.claim.put(draft, name)
 
-    def load(self, stage: str, corpus: Corpus) -> tuple[Tables, Any] | None:
-        """The arrays and the report. The corpus gets back the statistics that it had then."""
+    def load(self, stage: str) -> tuple[Tables, Any] | None:
+        """The arrays and the report."""
         if self.claim is None:
             return None
-        line = data = b""
-        with suppress(FileNotFoundError, PermissionError):
-            file = self.claim.folder / self.claim.work_file(stage, _SUFFIX)
-            line, _, data = file.read().partition(b"\n")
-        if line != self._first_line(data):
+        try:
+            stream = io.BytesIO((self.claim.folder / self.claim.work_file(stage, _SUFFIX)).read())
+        except (FileNotFoundError, PermissionError):
             return None
-        saved = np.load(io.BytesIO(data))
-        note = json.loads(saved["note"].tobytes())
-        corpus.source_stats = [ReadStatistics.from_json(values) for values in note["statistics"]]
-        return [saved[f"arr_{number}"] for number in range(len(saved) - 1)], note["report"]
+        if stream.readline() != self._first_line([stream.getvalue()[stream.tell() :]]):
+            return None
+        report, forms = json.loads(stream.readline())
+        tables = [np.empty(shape, dtype) for dtype, shape in forms]
+        for table in tables:
+            stream.readinto(table.reshape(-1).view(np.uint8).data)
+        return tables, report
 
-    def array(self, stage: str, corpus: Corpus, compute: Callable[[], Integers]) -> Integers:
+    def array(self, stage: str, compute: Callable[[], Integers]) -> Integers:
         """The result of a stage that makes one array, which is computed unless it is kept."""
-        if saved := self.load(stage, corpus):
+        if saved := self.load(stage):
             log.info(f"resuming after the stage {stage}")
             return saved[0][0]
         result = compute()
-        self.save(stage, corpus, [result], None)
+        self.save(stage, [result], None)
         return result
 
     def confirm(self) -> None:
@@ -81,6 +86,7 @@ class Checkpoints:
             self.claim.release()
             self.claim.folder.remove_if_empty()
 
-    def _first_line(self, data: bytes) -> bytes:
+    def _first_line(self, content: Sequence[bytes | memoryview]) -> bytes:
         """With it, damaged work and another job's work are done again, never used."""
-        return f"cnfmce-checkpoint {self.key} {zlib.crc32(data):08x}".encode()
+        checksum = reduce(lambda before, data: zlib.crc32(data, before), content, 0)
+        return f"cnfmce-checkpoint {self.key} {checksum:08x}\n".encode()

@@ -13,6 +13,7 @@ from cnfmce._base.files import PathLike, StoragePath, as_path
 from cnfmce._base.settings import Recipe, make_settings
 from cnfmce._base.settings.training import CHANGEABLE
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._base.version import __version__
 from cnfmce._tokenizer import Tokenizer, with_provenance
 from cnfmce._training.alphabet.choosing import banned_from_alphabet, with_alphabet
 from cnfmce._training.candidate_rules import banned_candidates
@@ -21,10 +22,11 @@ from cnfmce._training.filter.choice import select_tokens
 from cnfmce._training.filter.pruner import Pruner
 from cnfmce._training.filter.sharing import contexts_of_text, shared_weights
 from cnfmce._training.final_vocabulary import make_final_vocabulary
+from cnfmce._training.forced_tokens import atomic_tokens
 from cnfmce._training.raw_vocabulary import RawVocabulary, find_among, make_raw_vocabulary
 from cnfmce._training.run.manifest import describe_refiltering, with_checksum
 from cnfmce._training.run.stored_usage import StoredUsage, dump_usage, parse_usage
-from cnfmce._training.spec import VocabularySpec, atomic_tokens, check_min_documents, spec_on_base
+from cnfmce._training.spec import VocabularySpec, check_min_documents, spec_on_base
 from cnfmce._vocabulary.folder import claiming, write_folder
 from cnfmce._vocabulary.loading import find_file
 from cnfmce._vocabulary.provenance import Provenance
@@ -34,7 +36,8 @@ log = logging.getLogger(__name__)
 
 _ACCUMULATING = ("ban", "force", "include", "include_characters")
 _FIXED_BY_TRAINING = (
-    "cross_sentences", "split_digits", "split_indents", "whole_words", "refine", "second_pass",
+    "cross_sentences", "split_digits", "split_indents", "split_operators", "whole_words",
+    "refine", "second_pass",
 )  # fmt: skip
 _FEW_CANDIDATES = 4  # for each token to learn; with fewer, compression falls by several percent
 
@@ -71,7 +74,8 @@ def _refiltered(
             "vocabulary was trained with. Restore it from a copy, and give any changes as flags"
         )
     before, recipe = _recipes(manifest["settings"], changes)
-    if (before.refine or before.second_pass) and recipe == before:
+    is_older = manifest["versions"]["cnfmce"] != __version__  # and so was its filter
+    if recipe == before and (before.refine or before.second_pass or is_older):
         vocabulary = old
     else:
         if before.refine:
@@ -122,7 +126,7 @@ def _is_whole(manifest: dict[str, Any], old: Vocabulary, stored: StoredUsage) ->
 def _recipes(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> tuple[Recipe, Recipe]:
     """The recipe in a manifest, and the same with the changes."""
     names = [*CHANGEABLE, *_FIXED_BY_TRAINING]
-    before = make_settings(**{name: recorded.get(name) for name in names}).recipe
+    before = make_settings(preset="paper", **{name: recorded.get(name) for name in names}).recipe
     before = replace(before, from_preset=tuple(recorded["from_preset"]))
     given = make_settings(**changes).recipe
     values = {name: getattr(given, name) for name in CHANGEABLE if changes.get(name) is not None}
@@ -174,7 +178,7 @@ def _filter_again(
     raw, stored = _with_fixed_tokens_first(spec, stored)
     if spec.vocab_size > old_size:
         _check_growth(len(raw.candidates), spec.room)
-    choice = select_tokens(spec, raw, stored.usage, stored.occurrences)
+    choice = select_tokens(spec, raw, stored.usage)
     return make_final_vocabulary(spec, raw, choice, stored.usage.corpus_documents)
 
 

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.strings import Integers, Strings, as_integers
-from cnfmce._training.count.characters import CharacterCounts
-from cnfmce._training.filter.sharing import contexts_from_documents
+from cnfmce._training.digest.census import CharacterCounts
+from cnfmce._training.mixture import FEW_DOCUMENTS
 from cnfmce._training.usage import Usage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = b"cnfmce"
 _FIGURES = ("count", "uses", "damped_uses", "documents", "contexts", "occurrences")
 
@@ -26,7 +26,6 @@ class StoredUsage:
     tokens: Strings
     counts: Integers
     usage: Usage
-    occurrences: Integers
     characters: CharacterCounts
     banned_from_alphabet: list[str]
 
@@ -38,9 +37,9 @@ class StoredUsage:
             damped_uses=move(old.damped_uses),
             documents=move(old.documents),
             contexts=move(old.contexts),
+            occurrences=move(old.occurrences),
         )
-        counts, occurrences = move(self.counts), move(self.occurrences)
-        return replace(self, tokens=tokens, counts=counts, usage=usage, occurrences=occurrences)
+        return replace(self, tokens=tokens, counts=move(self.counts), usage=usage)
 
 
 def dump_usage(stored: StoredUsage) -> bytes:
@@ -53,7 +52,7 @@ def dump_usage(stored: StoredUsage) -> bytes:
         "banned_from_alphabet": stored.banned_from_alphabet,
     }
     table = pa.table(
-        [stored.tokens.to_arrow(), stored.counts, *figures, stored.occurrences],
+        [stored.tokens.to_arrow(), stored.counts, *figures, usage.occurrences],
         ["token", *_FIGURES],
         metadata={_METADATA_KEY: json.dumps(header)},
     )
@@ -74,14 +73,23 @@ def parse_usage(data: bytes) -> StoredUsage:
         )
     table, corpus_documents = file.read(), header["corpus_documents"]
     figures = {name: as_integers(table[name].combine_chunks()) for name in table.column_names[1:]}
-    if header["format_version"] == 1:
-        figures["contexts"] = contexts_from_documents(figures["documents"], corpus_documents)
+    if header["format_version"] < FORMAT_VERSION:
+        _migrate(figures, corpus_documents)
     counts, uses, damped_uses, documents, contexts, occurrences = map(figures.__getitem__, _FIGURES)
     return StoredUsage(
         Strings.from_arrow(table["token"].combine_chunks()),
         counts,
-        Usage(uses, damped_uses, documents, contexts, corpus_documents),
-        occurrences,
+        Usage(uses, damped_uses, documents, contexts, occurrences, corpus_documents),
         np.array(header["characters"], np.int64).reshape(-1, 3),
         header.get("banned_from_alphabet", []),
     )
+
+
+def _migrate(figures: dict[str, Integers], corpus_documents: int) -> None:
+    """Version 1 has no registers. Before version 3, few documents were not judged by sentences."""
+    is_few, every_bit = corpus_documents < FEW_DOCUMENTS, -1
+    contexts = figures.get("contexts", np.where((figures["documents"] > 1) | is_few, every_bit, 0))
+    registers = contexts.view(np.uint16).reshape(-1, 4).copy()
+    if is_few:
+        registers[:, 0], figures["documents"] = registers[:, -1], figures["uses"]
+    figures["contexts"] = registers.view(np.int64).ravel()
