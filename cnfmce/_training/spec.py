@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from cnfmce._base.errors import InputError
-from cnfmce._base.files import StoragePath, as_path
+from cnfmce._base.files import StoragePath
 from cnfmce._base.settings import Recipe
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.parallel import read_parallel
+from cnfmce._export.extending import local_or_fetched, warn_of_llama_cpp
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.base_vocabulary import extended_base, fresh_base
 from cnfmce._training.candidate_rules import check_bans, check_rules, is_marker
@@ -127,7 +128,7 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
             f"vocab_size {size:,} is too small for the 256 bytes and "
             f"{recipe.reserved:,} reserved tokens"
         )
-    extend = extend or (as_path(recipe.extend) if recipe.extend else None)
+    extend = extend or (local_or_fetched(recipe.extend) if recipe.extend else None)
     file = find_file(extend) if extend else None
     old = load_vocabulary(file) if file else None
     if file and old and not recipe.preset and "cost" in recipe.from_preset:
@@ -138,6 +139,8 @@ def make_spec(recipe: Recipe, extend: StoragePath | None = None) -> VocabularySp
             f"there is no room for new tokens: the vocabulary already takes {len(base):,} ids, "
             f"and --vocab-size {size:,} is the total"
         )
+    if recipe.extend:
+        warn_of_llama_cpp(base)
     spec = spec_on_base(recipe, base, size)
     if spec.raw_size < spec.room:
         raise InputError(f"raw_size must be at least the {spec.room:,} tokens to be learned")
