@@ -324,12 +324,14 @@ def sharing(documents, raw):
     return +own, seen_in, shared, is_small
 
 
-def savings(documents, raw, size, min_documents=1, most_phrases=None):
+def savings(documents, raw, size, min_documents=1, most_phrases=None, credits=False):
     """The learned tokens that the savings filter keeps of a raw vocabulary, in id order."""
     own, seen_in, shared, is_small = sharing(documents, raw)
     alive = range(256, len(raw)) if is_small else shared
     alive = {token for token in alive if occurrences(documents, raw[token]) >= min_documents}
-    return prune(raw, own, seen_in, alive, shared, size, most_phrases)
+    return prune(
+        raw, own, seen_in if credits else dict.fromkeys(own, inf), alive, shared, size, most_phrases
+    )
 
 
 def prune(raw, own, seen_in, alive, shared, size, most_phrases):

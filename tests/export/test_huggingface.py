@@ -188,7 +188,7 @@ PLAIN_TEMPLATE = (
 )
 def test_an_unstable_generation_prompt_gets_its_cure(cli, tmp_path, template, token, is_unstable):
     printed = export_chat(cli, tmp_path, [token], template)
-    assert ("--preset model" in printed) == is_unstable
+    assert ("with the defaults" in printed) == is_unstable
 
 
 def test_a_marker_without_a_token_is_named(cli, tmp_path):

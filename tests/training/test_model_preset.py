@@ -73,7 +73,7 @@ def test_the_second_pass_equals_the_reference(no_digest):
     raw = BYTES + [key for key, _ in reference.top(documents, 600)]
     settings = {"raw_size": 600, "max_phrase_share": 0.02, "second_pass": True}
     tok = train_in_process(documents, vocab_size=257 + 100, **settings)
-    first = reference.savings(documents, raw, 110, most_phrases=7)
+    first = reference.savings(documents, raw, 110, most_phrases=7, credits=True)
     assert tokens_of(tok)[257:] == reference.second_pass(documents, raw, first, 100, 7)
     assert tokens_of(tok)[257:] != reference.savings(documents, raw, 100, most_phrases=7)
 

@@ -71,7 +71,7 @@ def test_a_mixture_follows_its_weights(tmp_path, max_bytes):
 
 
 def test_a_large_model_reads_all_the_text_that_its_compute_needs():
-    options, size = Trial("large"), MODEL_SIZES["large"]
+    options, size = Trial(model_size="large"), MODEL_SIZES["large"]
     tokens = size.default_flops / size.training_flops(131_072, 5)
     assert _bytes_to_read(options, 131_072) > 5 * tokens > 256e6
 

@@ -54,7 +54,9 @@ def filter_tokens(
     started = time.monotonic()
     is_by_usage = spec.recipe.filter == "usage"
     own_weights = usage.uses if is_by_usage else shared_weights(usage)
-    pruner = Pruner(raw, own_weights, None if is_by_usage else usage.documents)
+    # Credits may keep a piece that is never written, which only a second pass would show.
+    has_credits = spec.recipe.second_pass and not is_by_usage
+    pruner = Pruner(raw, own_weights, usage.documents if has_credits else None)
     is_shared = find_shared(raw, usage, pruner)
     if is_too_small_to_guard(usage):
         log.warning("the corpus has only a few different sentences, so they may become tokens")
