@@ -96,7 +96,7 @@ def trained(
 
 
 def figures(vocab: Path, heldout: Path) -> dict[str, Any]:
-    return cnfmce.evaluate(vocab, heldout).iloc[0].to_dict()
+    return cnfmce.evaluate(vocab, heldout, spark=False).iloc[0].to_dict()
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,7 +5,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import CNFMCE, Run, copies_of, documents, parser, print_table, run_measured
+from benchmarks.common import (
+    CNFMCE,
+    Run,
+    copies_of,
+    documents,
+    figures,
+    parser,
+    print_table,
+    run_measured,
+    trained,
+)
+from cnfmce._training.digest.digest import _BYTES_FOR_AN_ID
 
 
 def train(corpus: Path, size: int) -> tuple[Run, dict[str, Any]]:
@@ -22,6 +33,14 @@ def row(name: object, corpus: Path, size: int) -> list[object]:
     return [name, megabytes, *seconds, run.peak_mb["all"], run.peak_mb["scratch"]]
 
 
+def sampling_row(corpus: Path, work: Path, kind: str) -> list[object]:
+    """A sixth of the ids and of the digest stand in for 250,000 ids from six times the text."""
+    folder, size = corpus / "train" / kind, 250_000 // 6
+    bounds = {"digest_bytes": _BYTES_FOR_AN_ID * size}, {}
+    vocabs = (trained(work, folder, size, **bound) for bound in bounds)
+    return [kind, *(figures(v, corpus / "heldout" / kind)["bytes_per_token"] for v in vocabs)]
+
+
 def skew_row(name: str, work: Path, texts: list[str]) -> list[object]:
     work.mkdir(parents=True, exist_ok=True)
     corpus = work / "skew.jsonl"
@@ -31,7 +50,7 @@ def skew_row(name: str, work: Path, texts: list[str]) -> list[object]:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("table", choices=["growth", "skew"])
+    arguments.add_argument("table", choices=["growth", "sampling", "skew"])
     arguments.add_argument("--copies", type=int, nargs="+", default=[1, 11, 106])
     given = arguments.parse_args()
     english = given.corpus / "train/en"
@@ -39,6 +58,9 @@ if __name__ == "__main__":
     if given.table == "growth":
         rows = (row(n, copies_of(english, n, given.work), 250_000) for n in given.copies)
         print_table(["copies", *headings], rows)
+    elif given.table == "sampling":
+        rows = (sampling_row(given.corpus, given.work, kind) for kind in ("en", "zh"))
+        print_table(["text", "a digest of a sixth", "the usual digest"], rows)
     else:
         texts = documents(english, 0.21)
         short, rest = texts[: len(texts) // 2], texts[len(texts) // 2 :]
