@@ -7,7 +7,7 @@ from benchmarks.common import figures, parser, print_table, sample_for, trained
 SIZE = 32_768
 ROOM = SIZE - 257
 CHOICES = {
-    "default (`savings`, raw size 8x)": {},
+    "the preset (`savings`, raw size 8x)": {},
     "no filter (raw size 1x)": {"filter": "usage", "raw_size": ROOM},
     "`usage`, raw size 4x": {"filter": "usage", "raw_size": 4 * ROOM},
     "`usage`, raw size 8x": {"filter": "usage"},

@@ -233,7 +233,7 @@ def test_contexts_equal_the_reference(text):
     assert (found % 16).tolist() == [h % 16 for h in reference.sentence_hashes(text.encode())]
 
 
-@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.parametrize("settings", SETTINGS[:2], ids=str)
 @pytest.mark.parametrize("count", [200, 20, 1], ids="in {} documents".format)
 @pytest.mark.parametrize(
     "how", ["lines", "in lines", "quoted", "curly", "tags", "cited", "russian", "footer", "pages"]

@@ -33,18 +33,19 @@ def _check_server(url: str) -> None:
         builder = DefaultChannelBuilder(url)
     except (PySparkException, ValueError) as error:
         raise InputError(f"{url} is not the URL of a Spark Connect server: {error}") from None
-    with builder.toChannel() as channel:
-        ready, deadline = grpc.channel_ready_future(channel), time.monotonic() + _PATIENCE_SECONDS
-        try:
-            while not ready.done():
-                if time.monotonic() > deadline:
-                    raise CnfmceError(
-                        f"no Spark Connect server answers at {builder.endpoint}: start it, or "
-                        "correct --remote or SPARK_REMOTE"
-                    )
-                time.sleep(_SECONDS_BETWEEN_LOOKS)
-        finally:
-            ready.cancel()
+    # The channel closes once gRPC's watcher lets go of it. Closing it here may crash that thread.
+    ready = grpc.channel_ready_future(builder.toChannel())
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    try:
+        while not ready.done():
+            if time.monotonic() > deadline:
+                raise CnfmceError(
+                    f"no Spark Connect server answers at {builder.endpoint}: start it, or "
+                    "correct --remote or SPARK_REMOTE"
+                )
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+    finally:
+        ready.cancel()
 
 
 class _Patience(DefaultPolicy):
