@@ -6,7 +6,6 @@ index memoryviews rather than pointers, so that a build with CNFMCE_CHECKED=1 ch
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_INCREF
 from cython.view cimport array as cython_array
 from libc.math cimport sqrt

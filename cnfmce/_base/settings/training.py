@@ -140,7 +140,7 @@ class Recipe:
         False,
         "Whether the last choice is by real use, which leaves out tokens that text never gets.",
     )
-    refine: bool = setting(False, "Gain about 1% of compression from 31 more passes.")
+    refine: bool = setting(False, "Gain up to about 1% of compression from 31 more passes.")
     special_tokens: tuple[str, ...] | dict[str, int] | None = setting(
         None,
         "Repeatable. Default: <|endoftext|>. NAME=ID fixes its id.",
