@@ -16,7 +16,7 @@ from cnfmce._base.errors import InputError
 from cnfmce._base.settings import Recipe
 from cnfmce._base.strings import Strings, as_mask
 from cnfmce._base.text import bracketed, to_bytes
-from cnfmce._mce.units import digits_of
+from cnfmce._mce.units import digits_of, is_word_tail
 from cnfmce._vocabulary.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ _LETTER = r"(?:[A-Za-z\xc3-\xe1\xe4-\xed]|\xe3[^\x80])"  # or the start of one b
 _OPERATOR_AND_LETTER = (
     f"{_OPERATOR}{_ANY_BYTE}*{_LETTER}|{_LETTER}{_ANY_BYTE}*(?:{_OPERATOR}| [-/])| [-/] {_ANY_BYTE}"
 )
+# Such as ` of the `. It saves a little before a digit, and takes the space of many a word.
+_WORDS_AND_A_SPACE = r"[!-~] [A-Za-z\x80-\xff]+ $"
 _MARKER = re.compile(rb"<[^\s<>]+>|\[/?[A-Z_]+\]")  # such as <think> or [INST]
 _FLAGS = {
     "cross_sentences": "--no-cross-sentences",
@@ -66,6 +68,14 @@ def is_forbidden(tokens: Strings, patterns: Iterable[str]) -> NDArray[np.bool_]:
     for pattern in patterns if len(tokens) else ():
         found |= as_mask(pc.match_substring_regex(tokens.to_arrow(), pattern))
     return found
+
+
+def tears_words(tokens: Strings, unicode_version: str) -> NDArray[np.bool_]:
+    """What `whole_words` keeps out. Parts of legal tokens are among it, so it is counted."""
+    tears = is_word_tail(tokens, unicode_version)
+    spaced = np.flatnonzero(tokens.data[tokens.offsets[1:] - 1] == ord(" "))
+    tears[spaced] |= is_forbidden(tokens.take(spaced), [_WORDS_AND_A_SPACE])
+    return tears
 
 
 def is_banned(tokens: Strings, bans: Sequence[str]) -> NDArray[np.bool_]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from cnfmce._base.strings import Integers, Strings, as_integers, as_mask
 from cnfmce._mce.cutting import NO_SEPARATOR
 from cnfmce._mce.encoder import EncodingRules, Tables, build_tables
-from cnfmce._mce.units import is_phrase, is_word_tail
-from cnfmce._training.candidate_rules import banned_candidates
+from cnfmce._mce.units import is_phrase
+from cnfmce._training.candidate_rules import banned_candidates, tears_words
 from cnfmce._training.count.candidates import Candidates
 from cnfmce._training.spec import VocabularySpec
 from cnfmce._vocabulary.vocabulary import Vocabulary
@@ -64,7 +64,7 @@ def make_raw_vocabulary(spec: VocabularySpec, ranked: Candidates) -> RawVocabula
     if len(ranked):
         is_new &= ~banned_candidates(ranked.keys, spec.recipe.ban)
     if spec.recipe.whole_words:
-        is_new &= ~is_word_tail(ranked.keys, base.unicode_version)
+        is_new &= ~tears_words(ranked.keys, base.unicode_version)
     new = ranked.take(np.flatnonzero(is_new)[: spec.raw_size])
     return RawVocabulary(
         tokens=Strings.join([fixed, new.keys]),

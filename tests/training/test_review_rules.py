@@ -37,6 +37,15 @@ def test_no_token_starts_inside_a_word_or_joins_an_indent(model):
         assert any(map(breaks_rule, tokens_of(without)[257:]))
 
 
+def test_only_a_single_word_takes_the_space_before_a_number():
+    lines = enumerate(prose(300, length=6))
+    texts = [f"{text} {at} of the {at} in {at} {text}." for at, text in lines]
+    chat, model = (train_in_process(texts, vocab_size=1500, preset=p) for p in ("chat", "model"))
+    assert chat.pieces("7 of the 7 in 7") == [b"7", b" of the ", b"7", b" in ", b"7"]
+    assert model.pieces("7 of the 7 in 7")[-2:] == [b" in ", b"7"]
+    assert b" of the " not in tokens_of(model)
+
+
 def test_phrases_take_the_last_ids(model):
     are_phrases = [reference.is_phrase(token, 1) for token in tokens_of(model)[258:]]
     assert are_phrases == sorted(are_phrases)
