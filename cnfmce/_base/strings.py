@@ -83,6 +83,13 @@ class Strings:
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         return Strings.from_arrow(self.to_arrow().take(as_arrow(indices)))
 
+    def runs(self, size: int) -> Iterator[tuple[int, Strings]]:
+        """Yield views of about `size` bytes each, with the index of their first string."""
+        firsts = np.flatnonzero(np.diff(self.offsets[:-1] // size, prepend=-1)).tolist()
+        for first, stop in pairwise([*firsts, len(self)]):
+            offsets = self.offsets[first : stop + 1]
+            yield first, Strings(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     @property
     def lengths(self) -> Integers:
         return np.diff(self.offsets)

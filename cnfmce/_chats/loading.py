@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from cnfmce._base.errors import InputError, require
-from cnfmce._base.files import PathLike, StoragePath, as_path
+from cnfmce._base.files import PathLike, as_path
+from cnfmce._base.files.names import local_or_fetched
 from cnfmce._base.hashing import key_of
 from cnfmce._base.outputs.names import (
     CONFIG_FILE,
@@ -36,7 +37,6 @@ SETTINGS_FILES = (
     f"{TEMPLATES_FOLDER}/*.jinja",
 )  # fmt: skip
 _FILES = (*SETTINGS_FILES, TOKENIZER_FILE, "config.json", "vocab.json", "merges.txt", "*.model")
-_NAME_ON_THE_HUB = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
 def is_ours(vocab: PathLike) -> bool:
@@ -99,13 +99,12 @@ def _written_by(templates: dict[str, str], tokens: Iterable[str]) -> list[str]:
 
 def read_model_files(model: PathLike) -> Files:
     """Read the tokenizer's files of a folder, or else of the model with that name on the Hub."""
-    path = as_path(model)
+    path = local_or_fetched(model)
     if (entry := path.entry()) is None:
-        path = _download(str(model))
-    elif not entry.is_folder and path.name != TOKENIZER_FILE:
+        raise InputError(f"there is no model at {path}: the path does not exist")
+    if not entry.is_folder and path.name != TOKENIZER_FILE:
         raise InputError(f"{path} has no roles and no chat template: name a model's folder")
-    elif not entry.is_folder:
-        path = path.parent
+    path = path if entry.is_folder else path.parent
     names = [*path.names(), *(f"{TEMPLATES_FOLDER}/{n}" for n in (path / TEMPLATES_FOLDER).names())]
     files = {name: (path / name).read() for name in names if is_among(name, _FILES)}
     if not any(name in (TOKENIZER_FILE, "vocab.json") or name.endswith(".model") for name in files):
@@ -118,19 +117,6 @@ def read_model_files(model: PathLike) -> Files:
 
 def is_among(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
-
-
-def _download(name: str) -> StoragePath:
-    if not _NAME_ON_THE_HUB.fullmatch(name):
-        raise InputError(f"there is no model at {as_path(name)}: the path does not exist")
-    hub = require("huggingface_hub", "huggingface", "a model from the Hub")
-    try:
-        return as_path(hub.snapshot_download(name, allow_patterns=list(_FILES)))
-    except Exception as error:  # the library has many kinds, by its version and its HTTP client
-        raise InputError(
-            f"{name} is no folder, and could not be fetched from the Hub ({type(error).__name__}). "
-            "Check its name, and for a gated model run `hf auth login`"
-        ) from error
 
 
 def load_in_transformers(files: Files, where: object) -> Any:

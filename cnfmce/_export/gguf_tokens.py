@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cnfmce._base.errors import InputError
 from cnfmce._base.text import show
 from cnfmce._vocabulary.foreign.names import preference
-from cnfmce._vocabulary.vocabulary import Kind, Vocabulary
+from cnfmce._vocabulary.vocabulary import Kind, Vocabulary, VocabularyBuilder
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +70,15 @@ def gguf_tokens(vocabulary: Vocabulary) -> list[Token]:
     tokens.append(Token(UNKNOWN_TOKEN, "UNKNOWN"))
     _check_names(tokens)
     return tokens
+
+
+def warn_of_llama_cpp(base: Vocabulary) -> None:
+    """The tokens are tried before the cost, since another cost would be no cure for them."""
+    try:
+        gguf_tokens(VocabularyBuilder.of(base).build("portable", base.max_digits))
+        gguf_tokens(base)
+    except InputError as error:
+        log.warning(f"llama.cpp will not take the extended vocabulary: {error}")
 
 
 def unused_token(token: int) -> Token:

@@ -10,11 +10,12 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import StoragePath
+from cnfmce._base.files.names import local_or_fetched
 from cnfmce._base.settings import Recipe
 from cnfmce._base.settings.declaring import exactly
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.parallel import read_parallel
-from cnfmce._export.extending import local_or_fetched, warn_of_llama_cpp
+from cnfmce._export.gguf_tokens import warn_of_llama_cpp
 from cnfmce._mce.units import is_phrase
 from cnfmce._training.base_vocabulary import extended_base, fresh_base
 from cnfmce._training.candidate_rules import check_bans, check_rules, is_marker

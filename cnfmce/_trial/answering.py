@@ -17,6 +17,7 @@ from cnfmce._base.errors import InputError
 from cnfmce._chats.examples import Example
 from cnfmce._growing.rows import tables_of
 from cnfmce._growing.trainer import RowTrainer
+from cnfmce._trial.language_model import best_device, fastest_type
 
 BATCH = 8
 _TOKENS_ASKED_AT_A_TIME = 8192
@@ -57,7 +58,8 @@ class FineTuning:
         return Outcome(is_exact, tokens, trained - started, time.perf_counter() - trained)
 
     def trainer(self, tokenizer: str, examples: Sequence[Example], seed: int) -> RowTrainer:
-        dtype = torch.bfloat16 if self.lora and _has_bfloat16() else torch.float32
+        fastest = fastest_type(best_device())
+        dtype = fastest if self.lora else torch.float32
         try:
             model = AutoModelForCausalLM.from_pretrained(
                 self.model, dtype=dtype, trust_remote_code=False
@@ -80,7 +82,7 @@ class FineTuning:
             lr_scheduler_kwargs=decay,
             warmup_steps=min(_WARMUP_STEPS, steps // 2),
             seed=seed,
-            bf16=_has_bfloat16(),
+            bf16=fastest == torch.bfloat16,
             use_cpu=not torch.accelerator.is_available(),
             gradient_checkpointing=torch.cuda.is_available(),
             save_strategy="no",
@@ -111,7 +113,7 @@ def answer(trainer: Any, questions: Sequence[Question]) -> tuple[list[bool], flo
     tokenizer = trainer.processing_class
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
     model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
-    model = model.to(torch.bfloat16) if _has_bfloat16() else model
+    model = model.to(fastest_type(model.device))
     ends = model.generation_config.eos_token_id
     model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])
     is_exact, tokens = [False] * len(questions), 0
@@ -126,9 +128,3 @@ def answer(trainer: Any, questions: Sequence[Question]) -> tuple[list[bool], flo
             texts = tokenizer.batch_decode([ids[:size], questions[number].reply])
             is_exact[number], tokens = texts[0] == texts[1], tokens + size
     return is_exact, tokens / len(questions)
-
-
-def _has_bfloat16() -> bool:
-    if torch.accelerator.is_available():
-        return torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -13,7 +13,7 @@ from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import as_path
 from cnfmce._base.hashing import key_of
 from cnfmce._base.outputs.names import CONFIG_FILE
-from cnfmce._base.settings import Settings, Source, locations_of
+from cnfmce._base.settings import Settings, Source
 from cnfmce._base.settings.writing import GrownTrial
 from cnfmce._chats.examples import ChatTokenizer, Example
 from cnfmce._chats.loading import load_in_transformers, model_chat_tokenizer, read_model_files
@@ -56,10 +56,8 @@ class Chats:
 
         tokenizer = model_chat_tokenizer(load_in_transformers(read_model_files(grown), grown), None)
         settings = settings.for_chats(tokenizer.renderer.document)
-        sources = settings.sources_with(inputs)
-        chats = _read(sources, max(_CHATS_READ, 2 * examples))
-        unseen = [Source(s.name, locations_of(s.heldout), s.reading) for s in sources if s.heldout]
-        unseen += [Source("heldout", locations_of(heldout), settings.reading)] if heldout else []
+        chats = _read(settings.sources_with(inputs), max(_CHATS_READ, 2 * examples))
+        unseen = settings.heldout_with(heldout)
         held = [(key, chat) for key, chat in chats if is_held_back(key)]
         asked = dict(_read(unseen, _MOST_QUESTIONS) if unseen else held)
         training = [chat.record for key, chat in chats if key not in asked]

@@ -1,7 +1,6 @@
 """A run trains one arm's model with one seed, and scores it. Finished runs are kept."""
 
 import hashlib
-import logging
 import math
 import statistics
 import time
@@ -18,6 +17,7 @@ from cnfmce._base.errors import CnfmceError
 from cnfmce._base.files import StoragePath
 from cnfmce._base.strings import Integers
 from cnfmce._base.version import __version__
+from cnfmce._engines.progress import showing_progress
 from cnfmce._trial.arms import Arm, Budget
 from cnfmce._trial.cut_prompts import HEALINGS, mean_extra_bits
 from cnfmce._trial.language_model import LanguageModel, best_device, fastest_type
@@ -25,14 +25,11 @@ from cnfmce._trial.results import Scores
 from cnfmce._trial.training import Trainer
 from cnfmce._trial.windows import Windows
 
-log = logging.getLogger(__name__)
-
 _RUN = TypeAdapter(list[Scores])  # one for each held-out text
 _CURVE_POINTS = 8
 _CURVE_SHARE = 0.05  # of the held-out windows are scored for each point of a curve
 _MIN_CURVE_WINDOWS = 64
 _TIMED_SHARE, _TIMED_STEPS, _TIMED_SECONDS = 0.1, 16, 2  # whichever comes first
-_SECONDS_BETWEEN_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -150,17 +147,10 @@ def _scoring_seconds(model: LanguageModel, run: Run, name: str) -> float:
 
 
 def _with_progress(title: str, steps: int) -> Iterator[int]:
-    logged = time.monotonic()
-    try:
+    with showing_progress(title, "steps") as show:
         for step in range(1, steps + 1):
             yield step
-            level = logging.DEBUG
-            if time.monotonic() - logged > _SECONDS_BETWEEN_LINES:
-                level, logged = logging.INFO, time.monotonic()
-            progress = {"progress": (title, step, steps)}
-            log.log(level, "%s: step %d of %d", title, step, steps, extra=progress)
-    finally:
-        log.debug(title, extra={"progress": None})
+            show(step, steps)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import PathLike, StoragePath, as_path
-from cnfmce._base.settings import Settings, Source, locations_of
+from cnfmce._base.settings import Settings
 from cnfmce._base.settings.writing import Trial
 from cnfmce._base.strings import Strings
 from cnfmce._corpus.plan import Plan, prepare_corpus
@@ -46,10 +46,7 @@ def run_trial(
 ) -> list[dict[str, Any]]:
     """Return a row for each held-out text and tokenizer. The first rival is the baseline."""
     sources, report = settings.sources_with(inputs), report_file(options.html)
-    scored = [Source(s.name, locations_of(s.heldout), s.reading) for s in sources if s.heldout]
-    scored += [
-        Source(name, locations_of(name), settings.reading) for name in dict.fromkeys(heldout)
-    ]
+    scored = settings.heldout_with(heldout)
     if not scored:
         raise InputError("a trial needs text to score: give --heldout, or a source's `heldout`")
     if len({source.name for source in scored}) < len(scored):

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -45,7 +44,8 @@ class Windows:
     ) -> Windows:
         edges = np.arange(0, len(text.data), context_bytes)
         ids, firsts, bounds, byte_bounds, count = [], [], [], [], 0
-        for offset, batch in _batches(text):
+        for first, batch in text.runs(BATCH_BYTES):  # so that encoding needs little memory
+            offset = text.offsets[first]
             batch_ids, document_bounds = _encode(contender, batch, dropout)
             starts = offset + _token_starts(contender, batch, batch_ids, document_bounds)
             end = offset + len(batch.data)
@@ -89,14 +89,6 @@ class Windows:
         places = np.where(is_token, self.bounds[windows][:, None] + columns, 0)
         inputs = np.where(self.starts_document[places], START, self.ids[places - 1])
         return inputs, np.where(is_token, self.ids[places], PADDING)
-
-
-def _batches(text: Strings) -> Iterator[tuple[int, Strings]]:
-    """Yield runs of documents, each with its offset, so that encoding needs little memory."""
-    firsts = np.searchsorted(text.offsets, np.arange(0, len(text.data), BATCH_BYTES))
-    for first, last in pairwise(np.unique([*firsts, len(text)])):
-        offsets = text.offsets[first : last + 1]
-        yield offsets[0], Strings(text.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
 def _encode(contender: Contender, documents: Strings, dropout: float) -> tuple[Ids, Integers]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike
+from cnfmce._base.files.names import local_or_fetched
 from cnfmce._chats.loading import is_ours, load_in_transformers, read_model_files
 from cnfmce._chats.runs import read_runs
-from cnfmce._export.extending import local_or_fetched
 from cnfmce._mce.encoder import MinCostEncoder
 from cnfmce._tokenizer import Tokenizer, vocabulary_of
 from cnfmce._vocabulary.vocabulary import Kind

@@ -15,6 +15,7 @@ from cnfmce._base.settings.declaring import declared
 def test_keywords_override_the_file_which_overrides_the_defaults(tmp_path):
     file = tmp_path / "a.toml"
     file.write_text("\ufeffreserved = 5\nmax_digits = 1\nextend = 'old'")
+    (tmp_path / "old").mkdir()
     recipe = make_settings(file, reserved=7, max_digits=None).recipe
     assert (recipe.reserved, recipe.max_digits, recipe.filter) == (7, 1, "savings")
     assert recipe.extend == str(tmp_path / "old")

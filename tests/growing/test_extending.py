@@ -4,6 +4,7 @@ import pytest
 from small_bpes import save_family
 
 from cnfmce import Tokenizer
+from cnfmce._base.settings import make_settings
 
 
 @pytest.fixture
@@ -23,6 +24,10 @@ def test_a_name_on_the_hub(extend, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cached.parent))
     extend("maker/model")
     assert Tokenizer.load(tmp_path / "new").special_tokens == Tokenizer.load(old).special_tokens
+    (tmp_path / "new.toml").write_text('extend = "maker/model"')
+    assert make_settings(tmp_path / "new.toml").recipe.extend == "maker/model"
+    (tmp_path / "maker/model").mkdir(parents=True)
+    assert make_settings(tmp_path / "new.toml").recipe.extend == str(tmp_path / "maker/model")
     assert "could not be fetched from the Hub" in extend("maker/nothing", status=2)
 
 

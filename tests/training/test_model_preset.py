@@ -95,7 +95,7 @@ def test_the_preset_resumes_and_is_the_same_for_any_partitioning(
         with pytest.raises(ZeroDivisionError):
             cnfmce.train(corpus, 900, False, output=tmp_path / "v", preset="model", partitions=1)
     resumed = cnfmce.train(corpus, 900, False, output=tmp_path / "v", preset="model")
-    assert "resuming after the stage second-pass" in caplog.text
+    assert "resuming after the second pass" in caplog.text
     assert (
         resumed.fingerprint
         == cnfmce.train(corpus, 900, False, preset="model", partitions=3).fingerprint

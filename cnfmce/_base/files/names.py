@@ -5,7 +5,7 @@ import re
 from typing import TypeAlias
 from urllib.parse import unquote
 
-from cnfmce._base.errors import InputError
+from cnfmce._base.errors import InputError, require
 from cnfmce._base.files.credentials import hide
 from cnfmce._base.files.hub import HubPath
 from cnfmce._base.files.local import LocalPath
@@ -24,6 +24,10 @@ _CURES = {
     "wasbs": "write abfss://...",
 }
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)(:[/\\]*|//)(.*)", re.DOTALL)
+_NAME_ON_THE_HUB = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_FILES_OF_A_TOKENIZER = [
+    "*token*.json", "*config.json", "vocab.json", "merges.txt", "tekken.json", "*.model", "*.jinja",
+]  # fmt: skip
 
 
 def as_path(name: PathLike | StoragePath) -> StoragePath:
@@ -35,6 +39,26 @@ def as_path(name: PathLike | StoragePath) -> StoragePath:
     if not text:
         raise InputError("a path is empty")
     return _from_uri(text) if has_scheme(text) else LocalPath(_absolute(text))
+
+
+def may_be_on_the_hub(name: PathLike) -> bool:
+    is_name = isinstance(name, str) and _NAME_ON_THE_HUB.fullmatch(name)
+    return bool(is_name) and not as_path(name).exists()
+
+
+def local_or_fetched(name: PathLike) -> StoragePath:
+    """Give the path, or if there is none, the tokenizer's files of that model on the Hub."""
+    if not may_be_on_the_hub(name):
+        return as_path(name)
+    missing = f"{as_path(name)} does not exist"
+    hub = require("huggingface_hub", "huggingface", f"{missing}, and a model from the Hub")
+    try:
+        return as_path(hub.snapshot_download(name, allow_patterns=_FILES_OF_A_TOKENIZER))
+    except Exception as error:  # the library has many kinds, by its version and its HTTP client
+        raise InputError(
+            f"{missing}, and {name} could not be fetched from the Hub ({type(error).__name__}). "
+            "Check its name, and for a gated model run `hf auth login`"
+        ) from error
 
 
 def without_secrets(name: str) -> str:

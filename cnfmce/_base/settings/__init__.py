@@ -4,15 +4,3 @@ from cnfmce._base.settings.loading import Settings, locations_of, make_settings,
 from cnfmce._base.settings.reading import Reading, Source
 from cnfmce._base.settings.running import Policy, Resources
 from cnfmce._base.settings.training import Recipe
-
-__all__ = [
-    "Policy",
-    "Reading",
-    "Recipe",
-    "Resources",
-    "Settings",
-    "Source",
-    "locations_of",
-    "make_settings",
-    "names_of",
-]

@@ -4,13 +4,14 @@ import difflib
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from cnfmce._base.errors import InputError
 from cnfmce._base.files import PathLike, StoragePath, as_path, has_scheme, without_secrets
+from cnfmce._base.files.names import may_be_on_the_hub
 from cnfmce._base.settings.declaring import checked, declared
 from cnfmce._base.settings.reading import Reading, Source
 from cnfmce._base.settings.running import Policy, Resources
@@ -50,6 +51,12 @@ class Settings:
         if count > 1:
             raise InputError(f"two sources are named {name!r}")
         return sources
+
+    def heldout_with(self, names: Iterable[str]) -> list[Source]:
+        """Return the sources' own held-out texts, and then one for each of the names."""
+        own = [(s.name, s.heldout, s.reading) for s in self.sources if s.heldout]
+        named = [(name, (name,), self.reading) for name in dict.fromkeys(names)]
+        return [Source(name, locations_of(paths), reading) for name, paths, reading in own + named]
 
 
 def names_of(inputs: Any) -> list[str]:
@@ -118,7 +125,9 @@ def _read_file(file: StoragePath) -> dict[str, Any]:
         return path if is_absolute else (file.parent / path).location
 
     for name in values.keys() & _PATHS:
-        values[name] = beside(values[name])
+        is_model = name == "extend" and may_be_on_the_hub(values[name])
+        if not is_model or (file.parent / values[name]).exists():
+            values[name] = beside(values[name])
     for source in values.get("sources", []):
         for name in {"paths", "heldout"} & set(source):
             source[name] = tuple(map(beside, source[name]))

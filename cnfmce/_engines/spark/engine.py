@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -199,14 +199,9 @@ def _in_pieces(record: Record) -> Iterator[Record]:
     if not isinstance(record, Batch):
         yield record
         return
-    documents = record.documents
-    firsts = np.flatnonzero(np.diff(documents.offsets[:-1] // _SPREAD_BYTES, prepend=-1)).tolist()
-    for first, stop in pairwise([*firsts, len(documents)]):
-        offsets = documents.offsets[first : stop + 1]
-        some = replace(
-            documents, data=documents.data[offsets[0] : offsets[-1]], offsets=offsets - offsets[0]
-        )
-        yield record._replace(documents=some, first=record.first + first)
+    for first, some in record.documents.runs(_SPREAD_BYTES):
+        documents = replace(record.documents, **vars(some))
+        yield record._replace(documents=documents, first=record.first + first)
 
 
 def _flattened(_: int, lists: Iterator[list[Batch]]) -> Iterator[Record]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -71,9 +70,6 @@ def _batches(digest: Digest, origin: Origin, spec: VocabularySpec) -> Iterator[D
 
 
 def _in_batches(origin: Origin, role: Role, words: Entries) -> Iterator[Digested]:
-    keys = words.keys
-    cuts = np.searchsorted(keys.offsets, np.arange(0, len(keys.data), _BATCH_BYTES))
-    for first, stop in pairwise(np.unique([*cuts, len(keys)])):
-        offsets, factors = keys.offsets[first : stop + 1], words.factors[first:stop]
-        data, groups = keys.data[offsets[0] : offsets[-1]], np.arange(len(offsets))
-        yield Digested(data, offsets - offsets[0], origin, role, groups, factors, None)
+    for first, keys in words.keys.runs(_BATCH_BYTES):
+        groups, factors = np.arange(len(keys) + 1), words.factors[first : first + len(keys)]
+        yield Digested(keys.data, keys.offsets, origin, role, groups, factors, None)

@@ -46,7 +46,7 @@ def refine_choice(
         checkpoints.save("refinement", [members], [number + 1, time.monotonic() - started])
 
     choice = choice._replace(kept=raw.candidates[members[raw.candidates]])
-    uses, weights, documents = measure_choice(material, spec, raw, choice, Checkpoints(), "refined")
+    uses, weights, documents = measure_choice(material, spec, raw, choice)
     return choice._replace(
         uses=uses,
         documents=documents,

@@ -4,7 +4,7 @@ A filter's figures are estimates, so it keeps a few tokens that the encoder then
 as `heorem` beside ` theorem` and `Theorem`. A model's rows for those would never be trained.
 """
 
-from functools import partial
+import logging
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from cnfmce._training.spec import VocabularySpec
 from cnfmce._training.text import Material
 from cnfmce._training.usage import real_usage
 
+log = logging.getLogger(__name__)
+
 
 def choose_by_real_use(
     material: Material,
@@ -30,7 +32,12 @@ def choose_by_real_use(
 
     Ids break ties between spellings, so a new order would leave other tokens unused.
     """
-    uses, _, documents = measure_choice(material, spec, raw, choice, checkpoints, "second-pass")
+    if saved := checkpoints.load("second-pass"):
+        log.info("resuming after the second pass")
+        uses, documents = saved[0]
+    else:
+        uses, _, documents = measure_choice(material, spec, raw, choice)
+        checkpoints.save("second-pass", [uses, documents], None)
     # Not damped again: that would count against a language that comes in few, long documents.
     pruner = Pruner(raw, uses, documents)
     kept = choice.kept
@@ -44,19 +51,12 @@ def choose_by_real_use(
 
 
 def measure_choice(
-    material: Material,
-    spec: VocabularySpec,
-    raw: RawVocabulary,
-    choice: Choice,
-    checkpoints: Checkpoints,
-    stage: str,
+    material: Material, spec: VocabularySpec, raw: RawVocabulary, choice: Choice
 ) -> Integers:
     """Uses, damped uses and documents, by raw id. Ids break ties, so they are the final kind."""
     base, learned = spec.base, learned_in_order(spec, raw, choice)
     vocabulary = with_learned(base, raw.tokens.take(learned))
-    title = f"encoding with {len(vocabulary):,} tokens"
-    measure = partial(real_usage, material, title, vocabulary)
-    by_id = checkpoints.array(stage, measure)
+    by_id = real_usage(material, f"encoding with {len(vocabulary):,} tokens", vocabulary)
     figures = np.zeros((len(by_id), len(raw.tokens)), np.int64)
     figures[:, : len(base.encodable)] = by_id[:, base.encodable]
     figures[:, learned] = by_id[:, len(base) :]

@@ -4,7 +4,7 @@ import io
 import json
 import logging
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -14,7 +14,6 @@ import numpy as np
 from cnfmce._base.files import StoragePath
 from cnfmce._base.outputs.claims import Claim
 from cnfmce._base.outputs.names import Output
-from cnfmce._base.strings import Integers
 from cnfmce._mce.encoder import Tables
 
 log = logging.getLogger(__name__)
@@ -66,15 +65,6 @@ class Checkpoints:
         for table in tables:
             stream.readinto(table.reshape(-1).view(np.uint8).data)
         return tables, report
-
-    def array(self, stage: str, compute: Callable[[], Integers]) -> Integers:
-        """The result of a stage that makes one array, which is computed unless it is kept."""
-        if saved := self.load(stage):
-            log.info(f"resuming after the stage {stage}")
-            return saved[0][0]
-        result = compute()
-        self.save(stage, [result], None)
-        return result
 
     def confirm(self) -> None:
         """Raise if a later run into the same output has started."""
