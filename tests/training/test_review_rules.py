@@ -40,10 +40,9 @@ def test_no_token_starts_inside_a_word_or_joins_an_indent(model):
 def test_only_a_single_word_takes_the_space_before_a_number():
     lines = enumerate(prose(300, length=6))
     texts = [f"{text} {at} of the {at} in {at} {text}." for at, text in lines]
-    chat, model = (train_in_process(texts, vocab_size=1500, preset=p) for p in ("chat", "model"))
-    assert chat.pieces("7 of the 7 in 7") == [b"7", b" of the ", b"7", b" in ", b"7"]
-    assert model.pieces("7 of the 7 in 7")[-2:] == [b" in ", b"7"]
-    assert b" of the " not in tokens_of(model)
+    for whole_words, phrase in ((False, [b" of the "]), (True, [b" of the", b" "])):
+        tok = train_in_process(texts, vocab_size=1500, preset="model", whole_words=whole_words)
+        assert tok.pieces("7 of the 7 in 7") == [b"7", *phrase, b"7", b" in ", b"7"]
 
 
 def test_phrases_take_the_last_ids(model):
