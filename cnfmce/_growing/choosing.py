@@ -5,7 +5,7 @@ nearly certain, given the reply so far. So the model makes the same choices as b
 places, and a new token spares it only the steps at which it had none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from cnfmce._chats.runs import (
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._corpus.statistics import ReadStatistics
 from cnfmce._engines.threads import thread_engine
+from cnfmce._growing.forks import cuts_at_forks
 from cnfmce._growing.replies import CERTAINTY, FEWEST_CHATS, NUMBER, Mask, Replies, text_of
 from cnfmce._kernels import Automaton, OccurrenceCounter
 from cnfmce._mce.encoder import build_tables
@@ -42,15 +43,14 @@ def choose_runs(
     replies: Replies, count: int, addable: Callable[[Sequence[Run]], list[Run]]
 ) -> list[Run]:
     """Choose at most so many runs, the most used first. `addable` picks those that can be added."""
-    runs = _certain(replies)
-    chats = _chats_with(replies, runs, replies.is_forbidden)
-    not_copied = _chats_with(replies, runs, replies.is_forbidden | replies.is_copied)
-    is_frame = (chats >= FEWEST_CHATS) & (not_copied > (1 - _MOSTLY_COPIED) * chats)
-    runs = addable([runs[number] for number in np.flatnonzero(is_frame)])
-    runs = _saving_most(replies, runs, count)
-    uses = uses_of(replies, runs)
-    order = np.argsort(-uses, kind="stable")
-    return [runs[number] for number in order if uses[number] >= FEWEST_CHATS]
+    counts, cuts = _frequent(replies.parts_between(replies.is_forbidden)[0]), replies.is_choice
+    while True:
+        frames = _frames(replies, _certain(replies, counts, cuts))
+        runs = _saving_most(replies, addable(frames), count)
+        forks = cuts_at_forks(replies, runs, counts)
+        if not np.any(forks & ~cuts):
+            return runs
+        cuts = cuts | forks
 
 
 def uses_of(replies: Replies, runs: Sequence[Run]) -> Integers:
@@ -59,10 +59,17 @@ def uses_of(replies: Replies, runs: Sequence[Run]) -> Integers:
     return np.bincount(ids, minlength=old_size + len(runs))[old_size:]
 
 
-def _certain(replies: Replies) -> list[Run]:
-    """List the runs that nearly always hold no choice, and never a value."""
-    anywhere = _frequent(replies.parts_between(replies.is_forbidden)[0])
-    stretches, _ = replies.parts_between(replies.is_forbidden | replies.is_value, replies.is_choice)
+def _frames(replies: Replies, runs: Sequence[Run]) -> list[Run]:
+    """Pick the runs that many chats hold, and that are not mostly copied from the request."""
+    chats = _chats_with(replies, runs, replies.is_forbidden)
+    not_copied = _chats_with(replies, runs, replies.is_forbidden | replies.is_copied)
+    is_frame = (chats >= FEWEST_CHATS) & (not_copied > (1 - _MOSTLY_COPIED) * chats)
+    return [runs[number] for number in np.flatnonzero(is_frame).tolist()]
+
+
+def _certain(replies: Replies, anywhere: Mapping[Run, int], cuts: Mask) -> list[Run]:
+    """List the runs that nearly always hold no cut, and never a value."""
+    stretches, _ = replies.parts_between(replies.is_forbidden | replies.is_value, cuts)
 
     def share_needed(run: Run) -> float:
         return 1 if NUMBER.search(text_of(replies.old, run).decode(errors="replace")) else CERTAINTY
@@ -113,4 +120,7 @@ def _saving_most(replies: Replies, runs: Sequence[Run], count: int) -> list[Run]
     uses = np.concatenate([np.zeros(first, np.int64), uses_of(replies, runs)])
     pruner = Pruner(RawVocabulary(tokens, uses, first, first, RULES), uses)
     pruner.shrink(pruner.alive, count, np.ones(len(tokens), bool))
-    return [runs[number] for number in pruner.alive - first]
+    runs = [runs[number] for number in pruner.alive - first]
+    uses = uses_of(replies, runs)
+    order = np.argsort(-uses, kind="stable")
+    return [runs[number] for number in order if uses[number] >= FEWEST_CHATS]

@@ -2,19 +2,20 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import AutoModelForCausalLM, GenerationConfig, PrinterCallback
+from transformers import AutoModelForCausalLM, GenerationConfig, PrinterCallback, TrainerCallback
 from trl import SFTConfig
 
 from cnfmce._base.batching import batched
 from cnfmce._base.errors import InputError
 from cnfmce._chats.examples import Example
+from cnfmce._engines.progress import showing_progress
 from cnfmce._growing.rows import tables_of
 from cnfmce._growing.trainer import RowTrainer
 from cnfmce._trial.language_model import best_device, fastest_type
@@ -52,7 +53,9 @@ class FineTuning:
     ) -> Outcome:
         trainer = self.trainer(tokenizer, examples, seed)
         started = time.perf_counter()
-        trainer.train()
+        with showing_progress("fine-tuning", "steps") as show:
+            trainer.add_callback(_Progress(show))
+            trainer.train()
         trained = time.perf_counter()
         is_exact, tokens = answer(trainer, questions)
         return Outcome(is_exact, tokens, trained - started, time.perf_counter() - trained)
@@ -99,6 +102,14 @@ class FineTuning:
         )
         trainer.remove_callback(PrinterCallback)
         return trainer
+
+
+@dataclass
+class _Progress(TrainerCallback):  # type: ignore[misc]
+    show: Callable[[int, int], None]
+
+    def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+        self.show(state.global_step, state.max_steps)
 
 
 def batches_of(questions: Sequence[Question]) -> list[list[int]]:

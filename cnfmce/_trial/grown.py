@@ -34,6 +34,8 @@ OWN, GROWN = "its own", "grown"
 _CHATS_READ = 20_000  # or twice those that a model trains on
 _MOST_QUESTIONS = 1000
 _STEPS_TIMED = 3
+_MIGHT_DIFFER = 4  # questions. Then none right in 40 gives about the exact binomial interval
+_TOO_FEW_EXACT = 0.1
 
 
 class Chat(NamedTuple):
@@ -112,7 +114,13 @@ def run_grown_trial(
             examples = chats.examples(arm, options.examples, seed)
             outcomes[arm].append(found := tuning.run(tokenizer, examples, chats.questions, seed))
             log.info(f"{arm}, seed {seed}: {np.mean(found.is_exact):.1%} exact")
-    return rows_of(outcomes)
+    rows = rows_of(outcomes)
+    if rows[0]["exact"] < _TOO_FEW_EXACT:
+        log.warning(
+            "the model hardly ever answers exactly even with its own tokenizer, so this trial "
+            "cannot show a loss: raise --examples or --learning-rate, or judge the answers yourself"
+        )
+    return rows
 
 
 def _read(sources: Sequence[Source], most: int) -> list[tuple[bytes, Chat]]:
@@ -165,12 +173,14 @@ def rows_of(outcomes: "Mapping[str, Sequence[Outcome]]") -> list[dict[str, Any]]
 def _interval(scores: Any, lowest: float) -> list[float]:
     """From seeds by questions. It covers the luck of both, by Welch's rule.
 
-    Even if all scores agree, one question in so many might not have.
+    Even if all scores agree, a few more questions might not have.
     """
     from scipy.stats import t
 
     seeds, questions = scores.shape
-    parts = [(max(scores.mean(0).var(ddof=1), 1 / questions) / questions, questions - 1)]
+    parts = [
+        (max(scores.mean(0).var(ddof=1), _MIGHT_DIFFER / questions) / questions, questions - 1)
+    ]
     parts += [(scores.mean(1).var(ddof=1) / seeds, seeds - 1)] if seeds > 1 else []
     variance = sum(part for part, _ in parts)
     freedom = variance**2 / sum(part**2 / count for part, count in parts)

@@ -1,6 +1,7 @@
 """Fine-tuning a model with a grown tokenizer in TRL."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ from cnfmce._growing.trainer import ROW_RATE, RowTrainer
 
 __all__ = ["GrownTrainer"]
 
+log = logging.getLogger(__name__)
 _PATH = (str, os.PathLike)
 
 
@@ -51,6 +53,9 @@ class GrownTrainer(RowTrainer):
         if not isinstance(tokenizer, _PATH):
             raise InputError("`tokenizer` must name the folder that `cnfmce grow` wrote")
         self._folder = tokenizer
+        self._runs = read_runs(json.loads(read_model_files(tokenizer).get(CONFIG_FILE, "{}")))
+        if not self._runs:
+            log.warning(f"{tokenizer} has no new tokens: name the folder that `cnfmce grow` wrote")
         super().__init__(
             model,
             args,
@@ -74,7 +79,7 @@ class GrownTrainer(RowTrainer):
         if isinstance(data, Mapping) and split != "train":
             return {name: self._examples(part, split) for name, part in data.items()}
         if isinstance(data, _PATH) and (manifest := Path(data, PARQUET_MANIFEST_FILE)).exists():
-            _check_tokens(json.loads(manifest.read_bytes()), data, self._folder)
+            self._check_tokens(json.loads(manifest.read_bytes()), data)
             splits = load_dataset(str(data))
             return splits.get(split, splits["train"])
         if "input_ids" in (getattr(data, "column_names", None) or ()):
@@ -87,13 +92,11 @@ class GrownTrainer(RowTrainer):
             options = {"cache_dir": f"{scratch}/cache", "keep_in_memory": True}
             return load_dataset(f"{scratch}/ids", split="train", **options)
 
-
-def _check_tokens(manifest: dict[str, Any], data: PathLike, tokenizer: PathLike) -> None:
-    found = read_runs(manifest)
-    wanted = read_runs(json.loads(read_model_files(tokenizer).get(CONFIG_FILE, "{}")))
-    if not manifest.get("chat") or found != wanted:
-        fault = "other new tokens than" if found else "none of the labels or new tokens of"
-        raise InputError(
-            f"{data} has {fault} {tokenizer}: write it again, with "
-            f"`cnfmce tokenize {tokenizer} CHATS --chat`"
-        )
+    def _check_tokens(self, manifest: dict[str, Any], data: PathLike) -> None:
+        found = read_runs(manifest)
+        if not manifest.get("chat") or found != self._runs:
+            fault = "other new tokens than" if found else "none of the labels or new tokens of"
+            raise InputError(
+                f"{data} has {fault} {self._folder}: give both this trainer and "
+                "`cnfmce tokenize --chat` the folder that `cnfmce grow` wrote"
+            )

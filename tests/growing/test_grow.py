@@ -43,6 +43,23 @@ def test_a_token_never_hides_a_choice(tokens_from):
     assert sorted(text.strip() for text in found) == ["Correct!", "Verdict:", "Wrong!"]
 
 
+@pytest.mark.parametrize(
+    ("form", "usual"),
+    [
+        ('{{"name": "{}", "code": {{"kind": "', "Old Airport"),
+        ('{{"kind": "postal", "country": "{}', "US, the usual"),
+        ("{}位于这个城市的郊区，每天都有很多航班。", "机场"),
+    ],
+)
+def test_fixed_text_is_spelled_alike_beside_a_rare_value(tokens_from, form, usual):
+    def with_rare(share):
+        return asked(lambda rng: form.format(rng.choice(WORDS) if rng.random() < share else usual))
+
+    fixed = max(form.format("\0").split("\0"), key=len)
+    assert tokens_from(with_rare(0)) == [form.format(usual)]
+    assert [text for text in tokens_from(with_rare(0.05)) if fixed[3:-3] in text] == [fixed]
+
+
 def test_a_word_that_is_copied_from_the_request_stays_in_old_tokens(tokens_from):
     rng = random.Random(0)
     cities = [rng.choice(["Xochimilco", "Quezaltepeque", "Jyvaskyla"]) for _ in range(300)]
@@ -92,7 +109,7 @@ def test_no_token_holds_a_part_of_a_value(tokens_from, value):
 def test_byte_tokens_join_like_any_other(tokens_from, tmp_path):
     chats = asked(lambda rng: json.dumps({"size": rng.randrange(99), "is_new": True}, indent=2))
     found = tokens_from(chats, save_family("sentencepiece", tmp_path / "model"))
-    assert ',\n  "is_new": true\n}' in found
+    assert '\n  "is_new": true\n}' in found  # the comma is apart, since `42,` is an old token
 
 
 def test_the_turns_of_one_chat_count_once(tokens_from):

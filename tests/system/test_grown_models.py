@@ -126,7 +126,7 @@ def test_a_checkpoint_has_the_new_rows(task, trainer_for, tmp_path, lora):
         assert all(map(torch.allclose, tables_of(whole.model), tables_of(loaded)))
 
 
-def test_what_would_fail_silently_is_refused(task, trainer_for, tmp_path):
+def test_what_would_fail_silently_is_refused(task, trainer_for, tmp_path, caplog):
     other, plain = tmp_path / "other", tmp_path / "plain"
     cnfmce.grow(task.model, task.file, other, add=1, spark=False)
     cnfmce.tokenize(task.model, task.file, plain, chat=True, spark=False)
@@ -140,6 +140,9 @@ def test_what_would_fail_silently_is_refused(task, trainer_for, tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             trainer_for(**options)
+    assert "has no new tokens" not in caplog.text
+    trainer_for(tokenizer=task.model, data=plain)
+    assert "has no new tokens" in caplog.text
     long = Dataset.from_list([chat("7" * 1100, REPLIES["a"])])
     assert len(trainer_for(data=long).train_dataset[0]["labels"]) > 1100
     trainer_for(lora=True).model.save_pretrained(tmp_path / "out")
@@ -167,6 +170,7 @@ def test_a_trial_counts_exact_answers_on_unseen_chats(task, cli, tmp_path):
     printed = cli("trial", task.grown, task.file, heldout, "--heldout", heldout, *flags)
     own, grown = json.loads(printed.out)
     assert printed.err.index("on 400 chats, each with 40 questions") < printed.err.index("% exact")
+    assert "cannot show a loss" not in printed.err
     assert grown["exact"] == 0.75
     assert grown["exact_interval"] == pytest.approx([0.61, 0.89], abs=0.01)
     assert grown["change"] == pytest.approx(grown["exact"] - own["exact"])
@@ -177,6 +181,7 @@ def test_a_trial_asks_the_chats_that_grow_held_back(task, cli, vocab, tmp_path):
     held = cnfmce.grow(task.model, task.file, tmp_path / "grown", spark=False)["held_back"]
     printed = cli("trial", tmp_path / "grown", task.file, "--examples", 16, "--seeds", 1, "--lora")
     assert f"% of {held}" in printed.out
+    assert "cannot show a loss" in printed.err
     assert "--tokens only has" in cli("trial", task.grown, task.file, "--tokens", 9, status=2).err
     assert "--lora only has" in cli("trial", vocab, task.file, "--lora", status=2).err
     assert "--model" in cli("trial", ROOT / "tests/fixtures/grown-1", task.file, status=2).err
