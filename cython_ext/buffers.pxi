@@ -42,6 +42,24 @@ cdef object aligned_empty(Py_ssize_t rows, Py_ssize_t columns):
     return flat[skip:skip + rows * columns].reshape(rows, columns)
 
 
+cdef enum:
+    SHARED_IDS = 1 << 18
+    IDS_AHEAD = 16  # an object is fetched this early, and its pointer twice as early
+
+cdef PyObject *shared_ids[SHARED_IDS]  # each is made when it is first needed, under the GIL
+
+
+cdef inline object as_object(uint32_t token):
+    """Lists share one object for each id, which is quicker and smaller than one for each use."""
+    if token >= SHARED_IDS:
+        return token
+    if shared_ids[token] == NULL:
+        made = <object>token
+        Py_INCREF(made)
+        shared_ids[token] = <PyObject *>made
+    return <object>shared_ids[token]
+
+
 @cython.final
 cdef class Ids:
     """A growing list of ids. It grows by realloc, which moves large blocks without a copy."""
@@ -83,7 +101,10 @@ cdef class Ids:
             raise ValueError("the range lies outside the ids")
         cdef list ids = PyList_New(end - start)
         for i in range(start, end):
-            token = <object>self.items[i]
+            if i + 2 * IDS_AHEAD < end:
+                prefetch(&shared_ids[self.items[i + 2 * IDS_AHEAD] % SHARED_IDS])
+                prefetch(shared_ids[self.items[i + IDS_AHEAD] % SHARED_IDS])
+            token = as_object(self.items[i])
             Py_INCREF(token)
             PyList_SET_ITEM(ids, i - start, token)
         return ids

@@ -167,6 +167,14 @@ cdef class Units:
         marks[at - start] = STARTS_UNIT
         marks[at - start + 1] = 0
 
+    def in_words(self, const uint8_t[::1] text not None):
+        """Whether each byte is in one of the letters and marks of a word."""
+        cdef Py_ssize_t size = text.shape[0]
+        cdef uint8_t[::1] marks = np.empty(size + 8, np.uint8)
+        with nogil:
+            self.mark(text, 0, size, size, AT_START, marks)
+        return marks.base[:size] & STATE == IN_WORD
+
     def starts(self, const uint8_t[::1] text not None):
         """The offset of each unit of the text."""
         cdef Py_ssize_t at, size = text.shape[0]

@@ -103,6 +103,13 @@ VECTOR_STEP Vector weights_of(Vector row, const Penalties *penalties, size_t k) 
     return add(if_negative(is_forbidden, all(NEVER_CHOSEN), base), preferences(row));
 }
 
+/* The same under the portable cost. It is never less than the truth for a single byte, whose
+ * start's cost is not in the vectors yet. */
+VECTOR_STEP Vector portable_weights_of(Vector row) {
+    Vector is_byte = _mm256_cmpeq_epi32(row & all(LENGTH_MASK), all(LENGTH_MASK - 1));
+    return add(if_negative(is_byte, all(NEVER_CHOSEN), all(ONE_TOKEN)), preferences(row));
+}
+
 /* Read a ring of NEAR costs, at the places that the low bits give. */
 VECTOR_STEP Vector read_ring(Vector first_half, Vector second_half, Vector places) {
     return if_negative(
@@ -153,7 +160,7 @@ VECTOR_STEP int64_t best_without_vectors(
 
 /* Write the length of the best last token for each position of a block. The arrays must reach
  * ROWS_AHEAD beyond `size`, and only a text's last block may be no multiple of HISTORY. */
-static AVX2 void cost_block_avx2(
+VECTOR_STEP void cost_groups(
     const uint32_t *edges, const uint32_t *longest_tokens, const uint8_t *unit_ends, size_t size,
     int boundary, History *history, uint16_t *best_lengths
 ) {
@@ -181,7 +188,9 @@ static AVX2 void cost_block_avx2(
             Vector at_starts = read_ring(this_group, last_group, add(load(row), end));
             this_group = if_negative(_mm256_cmpeq_epi32(end_of_lane, end), cost, this_group);
             if (__builtin_expect(length_of(row[0]) <= NEAR && row[LAST] < LINK, 1)) {
-                Vector by_edge = add(at_starts, weights_of(load(row), &penalties, k));
+                Vector weights =
+                    boundary ? weights_of(load(row), &penalties, k) : portable_weights_of(load(row));
+                Vector by_edge = add(at_starts, weights);
                 Vector byte_weight = add(preferences(load_into_all(row + LAST)), all(ONE_TOKEN));
                 cost = least(least_lane(by_edge), add(cost, byte_weight));
                 winners[k] = ~load(row) & _mm256_cmpeq_epi32(by_edge, cost);
@@ -201,6 +210,17 @@ static AVX2 void cost_block_avx2(
         origin = add(origin, cost);
     }
     history->costs[0] = _mm256_cvtsi256_si32(origin);
+}
+
+/* Each cost gets a copy of the loop, so that the portable one spends nothing on penalties. */
+static AVX2 void cost_block_avx2(
+    const uint32_t *edges, const uint32_t *longest_tokens, const uint8_t *unit_ends, size_t size,
+    int boundary, History *history, uint16_t *best_lengths
+) {
+    if (boundary)
+        cost_groups(edges, longest_tokens, unit_ends, size, 1, history, best_lengths);
+    else
+        cost_groups(edges, longest_tokens, unit_ends, size, 0, history, best_lengths);
 }
 
 #else

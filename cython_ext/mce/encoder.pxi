@@ -169,7 +169,8 @@ cdef class Encoder:
             costing = VectorCosting(self.automaton, self.boundary)
         else:
             costing = PlainCosting(self.automaton, self.penalties)
-        return Pass(self.automaton, Lattice(self.units, Matcher(self.automaton), costing))
+        lattice = Lattice(self.units, Matcher(self.automaton), costing, self.boundary)
+        return Pass(self.automaton, lattice)
 
     def encode(self, const uint8_t[::1] text not None, Dropout dropout=None):
         """The `Ids` of a text."""

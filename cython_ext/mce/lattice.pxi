@@ -44,14 +44,17 @@ cdef class Lattice:
     cdef Units units
     cdef Matcher matcher
     cdef Costing costing
+    cdef bint boundary  # the portable cost needs the units only for dropout
     cdef Cursor cursor
     cdef Draws draws
     cdef uint8_t[::1] marks, unit_ends
     cdef uint16_t[::1] cuts  # the positions of the block at which a boundary is forced
     cdef const int64_t[::1] fences  # offsets at which one is forced in any case, in order
 
-    def __cinit__(self, Units units not None, Matcher matcher not None, Costing costing not None):
-        self.units, self.matcher, self.costing = units, matcher, costing
+    def __cinit__(
+        self, Units units not None, Matcher matcher not None, Costing costing not None, bint boundary
+    ):
+        self.units, self.matcher, self.costing, self.boundary = units, matcher, costing, boundary
         self.marks, self.unit_ends = np.zeros((2, BLOCK + BLOCK_PADDING), np.uint8)
         self.cuts, self.fences = np.zeros(BLOCK + 1, np.uint16), NO_FENCES
 
@@ -67,7 +70,8 @@ cdef class Lattice:
         cdef Block block = Block(
             size, &text[start], &self.unit_ends[0], longest_tokens, best_lengths
         )
-        self.find_unit_ends(text, size, end)
+        if self.boundary or self.draws.threshold:
+            self.find_unit_ends(text, size, end)
         cdef Py_ssize_t cut_count = choose_cuts(&self.draws, start, self.unit_ends, size, self.cuts)
         if self.fences.shape[0]:
             cut_count = self.cut_at_fences(start, size)
