@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `encode` never loads Spark."""
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import signal
@@ -71,6 +73,7 @@ def _app_for(arguments: Sequence[str]) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     # pydantic would search every installed package for plug-ins, of which we need none.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    atexit.register(gc.freeze)  # or Python searches every library's objects for cycles as it exits
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logging_to_stderr():
