@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cnfmce._base.strings import Integers, Strings
-from cnfmce._mce.units import is_letter_byte
+from cnfmce._mce.units import units_for
 from cnfmce._vocabulary.vocabulary import CURRENT_UNICODE
 
 INDENT = 8  # spaces
-_OPERATORS, _OPERATORS_IF_SPACED = list(b"=+*<>%^|&!"), list(b"-/")
+_IS_OPERATOR = np.isin(np.arange(256), list(b"=+*<>%^|&!"))  # by byte
+_IS_OPERATOR_IF_SPACED = np.isin(np.arange(256), list(b"-/"))
 _SPACE, _LINE_FEED = ord(" "), ord("\n")
 
 
@@ -19,6 +20,7 @@ class Places(NamedTuple):
     A word is a space and letters, after something that is no white space.
     """
 
+    size: int  # above every offset
     word_starts: Integers
     word_stops: Integers
     indents: Integers  # of the lines that have text after exactly INDENT spaces
@@ -26,42 +28,37 @@ class Places(NamedTuple):
 
     @classmethod
     def of(cls, documents: Strings) -> "Places":
-        data = documents.data
-        goes_on = np.ones(
-            len(data) + 1, bool
-        )  # whether a byte is in the document of the one before
+        data = np.append(documents.data, np.zeros(INDENT + 1, np.uint8))  # room to look ahead
+        goes_on = np.ones(len(data), bool)  # whether a byte is in the document of the one before
         goes_on[documents.offsets] = False
-        is_letter = np.append(is_letter_byte(data, CURRENT_UNICODE), False) & goes_on
-        spaces = np.flatnonzero((data == _SPACE) & goes_on[:-1])
-        starts = spaces[is_letter[spaces + 1] & (data[spaces - 1] > _SPACE)]
+        is_letter = units_for(CURRENT_UNICODE, 1).in_words(data) & goes_on
         others = np.flatnonzero(~is_letter)
-        stops = others[np.searchsorted(others, starts, "right")]
+        signs = data[others]
 
-        lines = np.flatnonzero(data[: -INDENT - 1] == _LINE_FEED) + 1
+        before_gaps = np.flatnonzero((signs[:-1] == _SPACE) & (np.diff(others) > 1))
+        starts, stops = others[before_gaps], others[before_gaps + 1]
+        is_word = goes_on[starts] & (data[starts - 1] > _SPACE)
+
+        lines = others[signs == _LINE_FEED] + 1
         for place in range(INDENT + 1):
-            is_right = (
-                data[lines + place] == _SPACE if place < INDENT else data[lines + place] > _SPACE
-            )
+            found = data[lines + place]
+            is_right = found == _SPACE if place < INDENT else found > _SPACE
             lines = lines[is_right & goes_on[lines + place]]
 
-        signs = np.flatnonzero(np.isin(data[:-1], _OPERATORS_IF_SPACED) & goes_on[:-2])
-        signs = signs[
-            (data[signs - 1] == _SPACE) & (data[signs + 1] == _SPACE) & goes_on[signs + 1]
-        ]
-        return cls(
-            starts, stops, lines, np.append(np.flatnonzero(np.isin(data, _OPERATORS)), signs)
-        )
+        doubtful = others[_IS_OPERATOR_IF_SPACED.take(signs)]
+        has_space_before = (data[doubtful - 1] == _SPACE) & goes_on[doubtful]
+        has_space_after = (data[doubtful + 1] == _SPACE) & goes_on[doubtful + 1]
+        spaced = doubtful[has_space_before & has_space_after]
+        operators = np.append(others[_IS_OPERATOR.take(signs)], spaced)
+        return cls(len(data), starts[is_word], stops[is_word], lines, operators)
 
     def torn_words(self, token_starts: Integers, token_stops: Integers) -> int:
         """Count the words that are cut inside while an end lies inside a token, as in ` ca|t.`."""
-        cuts = np.append(token_starts, token_stops[-1:])
-
-        def count_up_to(offsets: Integers) -> Integers:
-            return np.searchsorted(cuts, offsets, "right")
-
-        inside = count_up_to(self.word_stops - 1) - count_up_to(self.word_starts)
-        at_ends = count_up_to(self.word_stops) - count_up_to(self.word_starts - 1) - inside
-        return int(np.count_nonzero((inside > 0) & (at_ends < 2)))
+        is_cut = np.zeros(self.size, bool)
+        is_cut[token_starts] = is_cut[token_stops[-1:]] = True
+        is_joined = ~(is_cut[self.word_starts] & is_cut[self.word_stops])
+        insides = np.column_stack([self.word_starts[is_joined] + 1, self.word_stops[is_joined]])
+        return int(np.count_nonzero(np.logical_or.reduceat(is_cut, insides.ravel())[::2]))
 
     def indent_tokens(self, ids: Integers, token_starts: Integers) -> frozenset[int]:
         """Return the ids that hold the first space of an indent."""

@@ -190,8 +190,8 @@ def _native_tokenization(native: Native, tokens: Strings, documents: Strings) ->
 
 def agreed_bytes(first: Tokenization, second: Tokenization) -> int:
     """Count the bytes that lie in a token with the same start and stop in both."""
-    if not len(second.starts):
-        return 0
-    nearest = np.searchsorted(second.starts, first.starts, "right") - 1
-    same = (second.starts[nearest] == first.starts) & (second.stops[nearest] == first.stops)
-    return int((first.stops - first.starts)[same].sum())
+    lengths = first.stops - first.starts
+    size = max(first.stops.max(initial=0), second.stops.max(initial=0))
+    length_at = np.zeros(size + 1, np.int32)
+    length_at[second.starts] = second.stops - second.starts
+    return int(lengths[length_at[first.starts] == lengths].sum())

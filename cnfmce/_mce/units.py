@@ -11,7 +11,6 @@ from cnfmce._kernels import Units, count_words, find_phrases, find_word_tails
 
 _CLASSES = "NBDMULS"  # in the kernel's order
 _FIRST_BYTES_OF_LONGER_CHARACTERS = (0xC0, 0xE0, 0xF0)  # of UTF-8
-_LONGER_FROM = (0x80, 0x800, 0x10000)  # the first code points of 2, 3 and 4 bytes
 
 
 @cache
@@ -35,15 +34,6 @@ def word_characters(version: str, first: int, last: int) -> str:
     """Return the letters, marks and digits from one code point to another."""
     is_in_words = np.isin(_class_table(version)[first : last + 1], [*map(_CLASSES.index, "DMUL")])
     return "".join(map(chr, first + np.flatnonzero(is_in_words)))
-
-
-def is_letter_byte(data: Bytes, version: str) -> NDArray[np.bool_]:
-    """Tell for each byte whether it is in a letter or mark of a script with spaces."""
-    text = data.tobytes().decode(errors="surrogateescape")
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
-    is_stray_byte = (codes >= 0xDC80) & (codes <= 0xDCFF)
-    sizes = np.where(is_stray_byte, 1, 1 + np.searchsorted(_LONGER_FROM, codes, side="right"))
-    return np.repeat(np.isin(_class_table(version)[codes], [*map(_CLASSES.index, "ML")]), sizes)
 
 
 @cache
