@@ -8,26 +8,21 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from cnfmce._base.errors import CnfmceError, InputError
 from cnfmce._base.version import __version__
+from cnfmce._cli.commands import demo, encode, judging, making, review, shipping, store
 from cnfmce._cli.console import logging_to_stderr, whole_writes_to_stdout
 
 log = logging.getLogger(__name__)
 _COMMANDS = (
-    "demo", "train", "refilter", "grow", "encode", "decode", "scan", "evaluate", "trial", "inspect",
-    "diff", "export", "tokenize", "rebuild", "versions", "rollback", "bundle",
+    demo.demo, making.train, making.refilter, making.grow, encode.encode, encode.decode,
+    judging.scan, judging.evaluate, judging.trial, review.inspect, review.diff, shipping.export,
+    shipping.tokenize, store.rebuild, store.versions, store.rollback, shipping.bundle,
 )  # fmt: skip
-_MODULES = {  # of the commands that share one
-    "decode": "encode",
-    **dict.fromkeys(("inspect", "diff"), "review"),
-    **dict.fromkeys(("rebuild", "versions", "rollback"), "store"),
-}
-
 _INTERRUPTED = 130  # Typer's status for it
 _BAD_PATHS = (
     FileNotFoundError,
@@ -64,9 +59,8 @@ def _app_for(arguments: Sequence[str]) -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_options)
-    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
-        module = import_module(f"cnfmce._cli.commands.{_MODULES.get(name, name)}")
-        app.command()(getattr(module, name))
+    for command in [named for named in _COMMANDS if named.__name__ in arguments[:1]] or _COMMANDS:
+        app.command()(command)
     return app
 
 
