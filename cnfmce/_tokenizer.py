@@ -231,8 +231,7 @@ class Tokenizer:
         ([256, 257, 258], [(0, 3), (3, 10), (10, 15)])
         """
         ids = self.encode_to_numpy(text, allowed_special)
-        offsets = self._vocabulary.tokens.offsets
-        return ids.tolist(), list(pairwise(offsets_of(offsets[ids + 1] - offsets[ids]).tolist()))
+        return ids.tolist(), list(pairwise(offsets_of(self._token_lengths[ids]).tolist()))
 
     def pieces(self, text: str | bytes, allowed_special: Allowed = ()) -> list[bytes]:
         """Return the bytes of each of the text's tokens.

@@ -51,12 +51,8 @@ class Rivals:
         """Gather the rivals. Each of the first three arguments is None, one thing or several."""
         is_one = isinstance(against, str | os.PathLike | Tokenizer)
         kept = None if keep_bpe is None else as_path(keep_bpe)
-        return cls(
-            [against] if is_one else list(against or ()),
-            names_of(patterns),
-            names_of(bpe_text),
-            kept,
-        )
+        rivals = [against] if is_one else list(against or ())
+        return cls(rivals, names_of(patterns), names_of(bpe_text), kept)
 
     def __post_init__(self) -> None:
         if (self.bpe_text or self.keep_bpe) and BPE not in self.against:
@@ -82,9 +78,10 @@ def run_evaluation(
         raise InputError("there is no input: name a file, folder, glob or URI")
     plans = [] if isinstance(inputs, InMemory) else _plans(inputs, settings, by)
     parallel = None if parity is None else read_parallel(parity)
-    make_bpe = _bpe(vocab, rivals, plans, settings.reading) if BPE in rivals.against else None
+    manifest = with_provenance(vocab)[1].manifest
+    make_bpe = _bpe(manifest, rivals, plans, settings.reading) if BPE in rivals.against else None
     contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
-    trained_on = _training_files(vocab)
+    trained_on = _training_files(manifest)
     are_trained_on = [not trained_on.isdisjoint(_files_of([plan])) for plan in plans]
     resources = settings.resources
     is_named = bool(resources.master or resources.remote or os.environ.get("SPARK_REMOTE"))
@@ -121,9 +118,8 @@ def _plans(inputs: Sequence[str], settings: Settings, by: str | None) -> list[Pl
 
 
 def _bpe(
-    vocab: PathLike | Tokenizer, rivals: Rivals, heldout: list[Plan], reading: Reading
+    manifest: Mapping[str, Any], rivals: Rivals, heldout: list[Plan], reading: Reading
 ) -> BpeOnMixture:
-    manifest = with_provenance(vocab)[1].manifest
     trained_with = manifest.get("settings", {})
     sources = _bpe_sources(manifest, rivals.bpe_text, reading)
     for source in sources:
@@ -171,8 +167,8 @@ def _bpe_sources(
     return make_settings(sources=tables).sources
 
 
-def _training_files(vocab: PathLike | Tokenizer) -> set[str]:
-    sources = with_provenance(vocab)[1].manifest.get("sources", [])
+def _training_files(manifest: Mapping[str, Any]) -> set[str]:
+    sources = manifest.get("sources", [])
     paths = (file["path"] for source in sources for file in source.get("files", []))
     return {path if has_scheme(path) else os.path.realpath(path) for path in paths}
 

@@ -97,13 +97,11 @@ class Tokenization(NamedTuple):
 
 
 def measure_groups(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Groups:
-    return add_up(
-        (
-            batch.documents.name if isinstance(batch.documents, Group) else None,
-            _measure(contenders, batch),
-        )
-        for batch in batches
-    )
+    return add_up((_group_of(batch), _measure(contenders, batch)) for batch in batches)
+
+
+def _group_of(batch: Batch) -> str | None:
+    return batch.documents.name if isinstance(batch.documents, Group) else None
 
 
 def add_up(measurements: Iterable[tuple[str | None, Measurement]]) -> Groups:
@@ -136,11 +134,7 @@ def _measure(contenders: Sequence[Contender], batch: Batch) -> Measurement:
     data = documents.data
     is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)
     characters = int(np.count_nonzero(is_first))
-    opening = (
-        batch.section,
-        batch.first,
-        data[: min(documents.offsets[1], _OPENING_BYTES)].tobytes(),
-    )
+    opening = batch.section, batch.first, documents[0][:_OPENING_BYTES]
     sizes = len(documents), len(data), characters, len(places.word_starts)
     return Measurement(*sizes, scores, excerpts_of(documents), opening)
 

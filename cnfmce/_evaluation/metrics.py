@@ -34,9 +34,7 @@ class Text:
 
     name: str
     groups: Groups
-    is_trained_on: bool = (
-        False  # one of its files is among those that the vocabulary's manifest names
-    )
+    is_trained_on: bool  # the vocabulary's manifest names one of its files
 
     @property
     def label(self) -> str:

@@ -83,18 +83,16 @@ class Parity:
 
     @property
     def table(self) -> Table:
-        cells = [[table_cell(name)] for name in ("language", *self.tokens, "all", "Gini", "worst")]
+        headings, totals, ginis, worst = ["language"], ["all"], ["Gini"], ["worst"]
+        rows = {language: [table_cell(language)] for language in self.tokens}
         for at, contender in enumerate(self.contenders):
-            name, tokens = table_cell(contender.name), self._tokens_of(at)
-            costs = [f"{costs[at]:.2f}" for costs in self.costs.values()]
-            summary = [f"{self._gini(at):.3f}", table_cell(self._worst(at))]
-            columns = [
-                [f"{name} tokens", *(f"{n:,}" for n in [*tokens, sum(tokens)]), "", ""],
-                [f"{name} cost", *costs, "", *summary],
-            ]
-            for row, *more in zip(cells, *columns, strict=True):
-                row += more
-        return Table(cells, 1)
+            headings += [f"{table_cell(contender.name)} {figure}" for figure in ("tokens", "cost")]
+            for language, costs in self.costs.items():
+                rows[language] += [f"{self.tokens[language][at]:,}", f"{costs[at]:.2f}"]
+            totals += [f"{sum(self._tokens_of(at)):,}", ""]
+            ginis += ["", f"{self._gini(at):.3f}"]
+            worst += ["", table_cell(self._worst(at))]
+        return Table([headings, *rows.values(), totals, ginis, worst], 1)
 
     def _tokens_of(self, contender: int) -> list[int]:
         return [int(tokens[contender]) for tokens in self.tokens.values()]

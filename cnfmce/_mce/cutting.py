@@ -95,10 +95,8 @@ def cut_into_segments(
 ) -> tuple[Segments, Integers]:
     """Return the segments between the finders' tokens, and offsets that group them by document."""
     count, starts, stops = len(documents), documents.offsets[:-1], documents.offsets[1:]
-    segments, groups = (
-        Segments(starts, stops, np.full(count, separator, np.int64)),
-        np.arange(count + 1),
-    )
+    segments = Segments(starts, stops, np.full(count, separator, np.int64))
+    groups = np.arange(count + 1)
     if prefix is not None:  # it is the separator of an empty segment before each document
         segments = Segments(
             np.repeat(starts, 2),

@@ -70,10 +70,8 @@ class ShardLayout:
         def typed() -> Iterator[tuple[Any, Integers]]:
             for ids, offsets in encoded:
                 lengths.append(np.diff(offsets))
-                yield (
-                    ids.view(dtype) if dtype.itemsize == ids.itemsize else ids.astype(dtype),
-                    offsets,
-                )
+                is_as_wide = dtype.itemsize == ids.itemsize
+                yield ids.view(dtype) if is_as_wide else ids.astype(dtype), offsets
 
         if self.format == "parquet":
             _write_parquet(file, typed())

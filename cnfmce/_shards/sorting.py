@@ -93,10 +93,8 @@ class _SpillRun:
     def add(self, batch: KeyedDocuments) -> None:
         self._stored.append(self._file.add_object(batch))
         self._size += batch.size
-        self._low, self._high = (
-            min(self._low, int(batch.places.min())),
-            max(self._high, int(batch.places.max())),
-        )
+        self._low = min(self._low, int(batch.places.min()))
+        self._high = max(self._high, int(batch.places.max()))
 
     def in_order(self, buffer_bytes: int) -> Iterator[KeyedDocuments]:
         batches = map(self._file.read_object, self._stored)

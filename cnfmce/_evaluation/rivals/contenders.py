@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -84,20 +84,16 @@ def open_contenders(
     unused = iter(patterns)
     ours = _open(vocab, None)
     opened = {at: _open(rival, unused) for at, rival in enumerate(rivals) if rival != BPE}
-    bpe = cache(partial(_trained_bpe, ours, make_bpe))
-    found = [ours, *(bpe() if rival == BPE else opened[at] for at, rival in enumerate(rivals))]
+    if make_bpe and ours.vocabulary and BPE in rivals:
+        file = make_bpe(ours.vocabulary)
+        bpe = Contender(BPE, parse_tokenizer_json(file), HuggingFace(file))
+        opened |= {at: bpe for at, rival in enumerate(rivals) if rival == BPE}
+    found = [ours, *(opened[at] for at in range(len(rivals)))]
     names = [contender.name for contender in found]
     return [
         replace(contender, name=f"{name} ({number})") if names.count(name) > 1 else contender
         for number, (name, contender) in enumerate(zip(names, found, strict=True), 1)
     ]
-
-
-def _trained_bpe(like: Contender, make: Callable[[Vocabulary], bytes] | None) -> Contender:
-    assert like.vocabulary
-    assert make
-    file = make(like.vocabulary)
-    return Contender(BPE, parse_tokenizer_json(file), HuggingFace(file))
 
 
 def _open(vocab: PathLike | Tokenizer, patterns: Iterator[str] | None) -> Contender:

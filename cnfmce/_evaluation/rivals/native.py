@@ -91,7 +91,9 @@ class HuggingFace(Native):
         return list(self.model.encode(text, add_special_tokens=False).ids)
 
     def encode_batch(self, texts: list[str]) -> list[list[int]]:
-        return [encoded.ids for encoded in self.model.encode_batch(texts, add_special_tokens=False)]
+        return [
+            encoded.ids for encoded in self.model.encode_batch_fast(texts, add_special_tokens=False)
+        ]
 
 
 class SentencePiece(Native):
