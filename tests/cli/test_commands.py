@@ -49,7 +49,7 @@ def test_train_writes_a_folder_and_a_plain_log(cli, corpus, tmp_path):
         (["CORPUS", "--vocab-size", 300, "--partitions", 0], "partitions"),
         (["CORPUS", "--vocab-size", 300, "--ban", "("], "regular expression"),
         (["CORPUS", "--vocab-size", 300, "--encoding", "hex"], "text encoding"),
-        (["CORPUS", "--vocab-size", 300, "--extend", "nothing"], "no vocabulary"),
+        (["CORPUS", "--vocab-size", 300, "--extend", "./nothing"], "no vocabulary"),
         (["CORPUS", "--config", "TYPO"], "did you mean vocab_size"),
         (["CORPUS", "--config", "nothing.toml"], "does not exist"),
     ],
@@ -84,13 +84,20 @@ def test_pieces(cli, vocab, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("ids", "message"), [("1 1000", "id 1000 is out"), ("-1", "id -1 is out"), ("1,2", "not a")]
+    ("ids", "message"),
+    [("1 1000", "id 1000 is out"), ("-1", "id -1 is out"), ("1,2", "not a"), ("9" * 30, "9" * 30)],
 )
 def test_decode_refuses_bad_ids(cli, vocab, tmp_path, ids, message):
     (tmp_path / "ids").write_text(ids)
     done = cli("decode", vocab, tmp_path / "ids", status=2)
     assert message in done.err
     assert done.data == b""
+
+
+@pytest.mark.parametrize(("ids", "text"), [(" \n", ""), ("\ufeff\t97\r\n098\v\f99 ", "abc")])
+def test_decode_takes_any_white_space(cli, vocab, tmp_path, ids, text):
+    (tmp_path / "ids").write_text(ids)
+    assert cli("decode", vocab, tmp_path / "ids").out == text
 
 
 def test_the_demo(cli, tmp_path):

@@ -2,13 +2,18 @@
 
 from functools import reduce
 
+import numpy as np
 import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
 from reference import BYTES
 from support import prose, write_jsonl
 
 import cnfmce
 from cnfmce import Tokenizer
 from cnfmce._base.strings import Strings
+from cnfmce._evaluation.cut_places import Places
 from cnfmce._evaluation.excerpts import MAX_EXCERPTS, excerpts_of, merge_excerpts
 
 
@@ -51,6 +56,22 @@ def test_operators_alone(tmp_path):
     row = cnfmce.evaluate(tok, write_jsonl(tmp_path / "a.jsonl", texts)).iloc[0]
     assert row.operators_alone == pytest.approx(4 / 7)
     assert cnfmce.evaluate(tok, texts=["a-b"]).operators_alone[0] is None
+
+
+@given(st.lists(st.text("  aé\u0301好1.\n", min_size=1), min_size=1), st.sets(st.integers(0, 60)))
+def test_torn_words_match_their_definition(texts, some_cuts):
+    documents = Strings.of([text.encode() for text in texts])
+    edges = documents.offsets.tolist()
+    cuts = {*edges, *(cut for cut in some_cuts if cut < edges[-1])}
+    words = [
+        [edge + len(text[:at].encode()) for at in word.span()]
+        for edge, text in zip(edges, texts, strict=False)
+        for word in regex.finditer(r"(?<=\S) [aé\u0301]+", text)
+    ]
+    torn = sum(bool(cuts & {*range(a + 1, b)}) and not {a, b} <= cuts for a, b in words)
+    places, in_order = Places.of(documents), np.array(sorted(cuts))
+    assert np.column_stack([places.word_starts, places.word_stops]).tolist() == words
+    assert places.torn_words(in_order[:-1], in_order[1:]) == torn
 
 
 def test_byte_fallback_and_a_text_without_any_such_place(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from reference import BYTES
 from support import prose, train_in_process, write_jsonl
 
+import cnfmce
 from cnfmce import Tokenizer
 
 
@@ -93,6 +94,18 @@ def test_diff_names_the_tokens_and_the_rules_that_changed(cli, tmp_path):
         "renumbered": [{"token": "[cd]", "old_id": 257, "new_id": 256}],
     }
     assert json.loads(cli("diff", tmp_path / "a", tmp_path / "a", "--json").out)["identical"]
+
+
+def test_diff_tells_kinds_apart_and_passes_over_gaps_and_repeats():
+    old = Tokenizer.from_tokens([*BYTES, b"ab", b"ab", b"<s>"], special_tokens={"</s>": 261})
+    new = Tokenizer.from_tokens([*BYTES, b"ab"], special_tokens={"<s>": 258, "</s>": 261})
+    found = cnfmce.diff(old, new)
+    assert [found[name] for name in ("added", "removed", "renumbered", "unchanged")] == [
+        1,
+        1,
+        0,
+        258,
+    ]
 
 
 def test_inspect_of_an_extension_lists_the_usage_of_new_tokens_alone(cli, tmp_path):

@@ -192,6 +192,22 @@ def test_a_phrase_pays_for_ending_inside_a_word():
     assert portable.encode("aa of the") == [97, 256]
 
 
+def test_lists_share_low_ids_and_hold_high_ones_too():
+    pairs = [bytes([first, second, 0]) for first in range(256) for second in range(256)]
+    tokens = BYTES + [pair + bytes([last]) for last in range(5) for pair in pairs]
+    tok, ids = Tokenizer.from_tokens(tokens, "portable"), [*range(2**18 - 40, 2**18 + 40), 300, 300]
+    found = tok.encode(tok.decode_bytes(ids))
+    assert found == ids
+    assert found[-1] is found[-2]
+
+
+def test_the_units_of_an_earlier_dropout_do_not_change_portable_ids():
+    for tok in both_tokenizers([*BYTES, b"a b c", b"b c d e f g h i j k l"], "portable"):
+        assert len(tok.encode("xa b c d e f g h i j k l", dropout=1)) == 24
+        assert tok.encode("xa b c") == [120, 256]
+        assert tok.encode("xb c d e f g h i j k l") == [120, 257]
+
+
 def test_a_tie_goes_to_the_longest_last_token():
     assert Tokenizer.from_tokens([*BYTES, b"aa"]).encode("aaaaa") == [97, 256, 256]
 
