@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import sentencepiece
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
@@ -83,9 +82,3 @@ def unigram(texts: Sequence[str], size: int) -> Encode:
     )
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     return lambda some: processor.encode(list(some))
-
-
-def tiktoken_as_huggingface(file: Path, pattern: str) -> Tokenizer:
-    from transformers.convert_slow_tokenizer import TikTokenConverter
-
-    return TikTokenConverter(vocab_file=str(file), pattern=pattern).converted()

@@ -1,7 +1,7 @@
-"""The encoder beside tiktoken, Hugging Face tokenizers and gigatoken, which run o200k_base.
+"""The encoder beside tiktoken and gigatoken, which run o200k_base.
 
 The text is cut into slices, and all the encoders take a slice before any takes the next. So a busy
-moment on the machine slows them all. Those three see each text once. Times are CPU time.
+moment on the machine slows them all. Each sees each text once. Times are CPU time.
 With --against, the rival is another checkout of this project instead, over several rounds.
 """
 
@@ -13,27 +13,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gigatoken
-import numpy as np
 import tiktoken
 from tiktoken.load import load_tiktoken_bpe
 
 import cnfmce
-from benchmarks import peers
 from benchmarks.common import KINDS, documents, parser, print_table, run_measured, size_of, trained
 from cnfmce import Tokenizer
 from cnfmce._evaluation.rivals.patterns import O200K
-from cnfmce._kernels import Automaton, Dropout, Encoder
-from cnfmce._mce.encoder import build_tables
-from cnfmce._mce.units import units_for
 
 SLICES = 6
 ROUNDS = 10  # among our own encoders, which remember no text and differ by little
-DROPOUT = 0.05
 
 _MEMORY = """
 import resource, sys, cnfmce
@@ -142,46 +135,16 @@ def comparison_rows(folder: Path) -> Iterator[list[object]]:
     other.close()
 
 
-def variant_rows() -> Iterator[list[object]]:
-    """The kernel alone on en: from bytes to an array, as training and `tokenize` call it."""
-    vocabulary = tok._vocabulary
-    tables = build_tables(vocabulary.tokens, vocabulary.encodable, vocabulary.missing_bytes)
-    given.work.mkdir(parents=True, exist_ok=True)
-    files = [given.work / f"table-{number}.npy" for number in range(len(tables))]
-    for file, table in zip(files, tables, strict=True):
-        np.save(file, table)
-    cost, max_digits, unicode_version = vocabulary.rules
-    units, boundary = units_for(unicode_version, max_digits), cost == "boundary"
-    usual = Encoder(Automaton(*tables), units, boundary)
-    mapped = Automaton(*(np.load(file, mmap_mode="r") for file in files))
-    variants: dict[str, Callable[[bytes], Any]] = {
-        "usual": usual.encode,
-        "without AVX2": Encoder(Automaton(*tables), units, boundary, vectors=False).encode,
-        "tables mapped from files": Encoder(mapped, units, boundary).encode,
-        f"dropout of {DROPOUT}": partial(usual.encode, dropout=Dropout(DROPOUT, 0, True)),
-    }
-    texts = [text.encode() for text in documents(given.corpus / "heldout/en")]
-    tokens = [sum(len(call(text).take_array()) for text in texts) for call in variants.values()]
-    runs = [(call, texts) for call in variants.values()]
-    times = np.mean([in_turns(*runs) for _ in range(ROUNDS)], axis=0)
-    for file in files:
-        file.unlink()
-    for name, spent, count in zip(variants, times, tokens, strict=True):
-        rate = sum(map(len, texts)) / 1e6 / spent
-        yield [name, f"{rate:.1f}", f"{times[0] / spent:.2f}x", f"{count / tokens[0]:.3f}x"]
-
-
 def load_tiktoken(file: Path) -> tiktoken.Encoding:
     ranks = load_tiktoken_bpe(str(file))
-    return tiktoken.Encoding("o200k", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    return tiktoken.Encoding("o200k", pat_str=O200K, mergeable_ranks=ranks, special_tokens={})
 
 
 def throughput_row(kind: str) -> list[object]:
     texts = documents(given.corpus / "heldout" / kind)
-    calls = (tok.encode, rival.encode_ordinary, hugging.encode, giga.encode)
+    calls = (tok.encode, rival.encode_ordinary, tok.encode_to_numpy, giga.encode)
     times = in_turns(*((call, texts) for call in calls))
-    rates = (f"{size_of(texts) / 1e6 / spent:.1f}" for spent in times)
-    return [kind, *rates, f"{times[1] / times[0]:.2f}x"]
+    return [kind, *(f"{size_of(texts) / 1e6 / spent:.0f}" for spent in times)]
 
 
 def other_rows() -> list[tuple[str, ...]]:
@@ -227,17 +190,15 @@ if __name__ == "__main__":
     arguments.add_argument("--vocab", type=Path, help="default: 250,000 tokens from train/en")
     arguments.add_argument("--against", type=Path, help="a checkout whose kernels are built")
     given = arguments.parse_args()
-    vocab = given.vocab or trained(given.work, given.corpus / "train/en", 250_000, preset="paper")
+    vocab = given.vocab or trained(given.work, given.corpus / "train/en", 250_000)
     tok = Tokenizer.load(vocab)
-    print_table(["kernel", "MB/s", "speed", "tokens"], variant_rows())
     if given.against:
         print_table(["MB/s", "ours", "theirs", "ours over theirs"], comparison_rows(given.against))
         sys.exit()
-    o200k, PATTERN = given.vocabs / "o200k_base.tiktoken", O200K
+    o200k = given.vocabs / "o200k_base.tiktoken"
     rival = load_tiktoken(o200k)
-    hugging = peers.tiktoken_as_huggingface(o200k, PATTERN)
     giga = gigatoken.Tokenizer.from_tiktoken(o200k)
-    headings = ["MB/s", "ours", "tiktoken", "tokenizers", "gigatoken", "ours over tiktoken"]
+    headings = ["MB/s", "our list", "tiktoken", "our array", "gigatoken"]
     print_table(headings, map(throughput_row, KINDS))
     print_table(["", "ours", "tiktoken"], other_rows())
     print_table(["run of", "a million, ms", "ten million, ms"], map(run_row, "a~ 7-\n好"))
