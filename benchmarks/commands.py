@@ -24,9 +24,8 @@ ROUNDS = 2  # of which the quickest counts
 UNREAD_BYTES_FOR_A_BYTE = 5
 TEXT, CHATS = "text.parquet", "chats.jsonl.gz"
 
-READ = f"import pyarrow.parquet as pq; texts = pq.ParquetFile({TEXT!r}).read()['text']\n"
 GIGATOKEN = "import gigatoken; peer = gigatoken.Tokenizer.from_tiktoken('o200k_base.tiktoken')\n"
-BATCH = GIGATOKEN + READ + "ids = peer.encode_batch(texts.to_pylist())\n"
+BATCH = GIGATOKEN + f"ids = peer.encode_files(gigatoken.ParquetFileSource([{TEXT!r}]))\n"
 STOCK = "import tokenizers; peer = tokenizers.Tokenizer.from_file('exported/tokenizer.json')\n"
 PRINT_IDS = "print(' '.join(map(str, peer.encode(open('text.txt').read()).tolist())))"
 READ_IDS = "import numpy; ids = numpy.fromstring(open('peer.ids').read(), 'u4', sep=' ')\n"
@@ -37,7 +36,7 @@ BASELINES = {
     "gigatoken decodes": GIGATOKEN + READ_IDS + "open(1, 'wb').write(peer.decode(ids))",
     "gigatoken encodes": BATCH,
     "gigatoken writes ids": BATCH + "import awkward; awkward.flatten(ids).to_numpy().tofile('bin')",
-    "PyArrow reads": READ,
+    "PyArrow reads": f"import pyarrow.parquet as pq; pq.ParquetFile({TEXT!r}).read()",
     "tokenizers saves": STOCK + "peer.save('peer.json')",
     "tokenizers encodes": MODELS_OWN + f"peer.encode_batch_fast([*gzip.open({CHATS!r}, 'rt')])",
 }

@@ -140,11 +140,11 @@ def load_tiktoken(file: Path) -> tiktoken.Encoding:
     return tiktoken.Encoding("o200k", pat_str=O200K, mergeable_ranks=ranks, special_tokens={})
 
 
-def throughput_row(kind: str) -> list[object]:
-    texts = documents(given.corpus / "heldout" / kind)
+def throughput_row(folder: str) -> list[object]:
+    texts = documents(given.corpus / folder)
     calls = (tok.encode, rival.encode_ordinary, tok.encode_to_numpy, giga.encode)
     times = in_turns(*((call, texts) for call in calls))
-    return [kind, *(f"{size_of(texts) / 1e6 / spent:.0f}" for spent in times)]
+    return [folder, *(f"{size_of(texts) / 1e6 / spent:.0f}" for spent in times)]
 
 
 def other_rows() -> list[tuple[str, ...]]:
@@ -199,7 +199,7 @@ if __name__ == "__main__":
     rival = load_tiktoken(o200k)
     giga = gigatoken.Tokenizer.from_tiktoken(o200k)
     headings = ["MB/s", "our list", "tiktoken", "our array", "gigatoken"]
-    print_table(headings, map(throughput_row, KINDS))
+    print_table(headings, map(throughput_row, [*(f"heldout/{kind}" for kind in KINDS), "train/en"]))
     print_table(["", "ours", "tiktoken"], other_rows())
     print_table(["run of", "a million, ms", "ten million, ms"], map(run_row, "a~ 7-\n好"))
     english = "".join(documents(given.corpus / "heldout/en")).encode()

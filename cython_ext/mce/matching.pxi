@@ -9,7 +9,8 @@
 #
 # The design hides reads rather than saves them. Larger nodes or look-ups of whole words would cost
 # more in instructions than they spare in misses, AVX-512's gathers are slower than single reads, and
-# a cache of cuts seldom hits, since a stretch that no token crosses has about 20 bytes.
+# a cache of cuts seldom hits. Even with the default's few phrases, a run of words that no token
+# crosses has 13 bytes, and in 10 MB of English the runs that are known hold only 37% of the bytes.
 
 cdef enum:
     BLOCK = 32768        # the larger it is, the fewer seams a text has
