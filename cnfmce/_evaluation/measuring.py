@@ -97,13 +97,11 @@ class Tokenization(NamedTuple):
 
 
 def measure_groups(contenders: Sequence[Contender], batches: Iterable[Batch]) -> Groups:
-    return add_up(
-        (
-            batch.documents.name if isinstance(batch.documents, Group) else None,
-            _measure(contenders, batch),
-        )
-        for batch in batches
-    )
+    return add_up((_group_of(batch), _measure(contenders, batch)) for batch in batches)
+
+
+def _group_of(batch: Batch) -> str | None:
+    return batch.documents.name if isinstance(batch.documents, Group) else None
 
 
 def add_up(measurements: Iterable[tuple[str | None, Measurement]]) -> Groups:
@@ -136,11 +134,7 @@ def _measure(contenders: Sequence[Contender], batch: Batch) -> Measurement:
     data = documents.data
     is_first = (data < _FIRST_CONTINUATION_BYTE) | (data > _LAST_CONTINUATION_BYTE)
     characters = int(np.count_nonzero(is_first))
-    opening = (
-        batch.section,
-        batch.first,
-        data[: min(documents.offsets[1], _OPENING_BYTES)].tobytes(),
-    )
+    opening = batch.section, batch.first, documents[0][:_OPENING_BYTES]
     sizes = len(documents), len(data), characters, len(places.word_starts)
     return Measurement(*sizes, scores, excerpts_of(documents), opening)
 
@@ -190,8 +184,8 @@ def _native_tokenization(native: Native, tokens: Strings, documents: Strings) ->
 
 def agreed_bytes(first: Tokenization, second: Tokenization) -> int:
     """Count the bytes that lie in a token with the same start and stop in both."""
-    if not len(second.starts):
-        return 0
-    nearest = np.searchsorted(second.starts, first.starts, "right") - 1
-    same = (second.starts[nearest] == first.starts) & (second.stops[nearest] == first.stops)
-    return int((first.stops - first.starts)[same].sum())
+    lengths = first.stops - first.starts
+    size = max(first.stops.max(initial=0), second.stops.max(initial=0))
+    length_at = np.zeros(size + 1, np.int32)
+    length_at[second.starts] = second.stops - second.starts
+    return int(lengths[length_at[first.starts] == lengths].sum())
