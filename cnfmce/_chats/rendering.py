@@ -70,14 +70,19 @@ class _Step(NamedTuple):
 
 
 def exchanges_in(document: bytes) -> Iterator[Exchange]:
-    for pieces, requests in json.loads(document)[1]:
+    for pieces, requests in json.loads(document)[-1]:
         text, ends = "".join(pieces), list(accumulate(map(len, pieces), initial=0))
         for at, request in enumerate(requests):
             yield Exchange(text, ends[2 * at], ends[2 * at + 1], ends[2 * at + 2], request)
 
 
 def spells_special(document: bytes) -> bool:
-    return document.startswith(b"[true")
+    return document.startswith(b", true", len(key_in(document)))
+
+
+def key_in(document: bytes) -> bytes:
+    """A chat's key is a hash of what is said, so it is the same under any template, on any day."""
+    return document[: document.index(b",")]
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,7 @@ class Renderer:
 
     def document(self, chat: Chat, allow_special: bool = False) -> bytes:
         """Render each reply that is to be trained on, for `exchanges_in`."""
+        said = [(m["role"], m["content"].strip(), _functions_of(m)) for m in chat.messages]
         spells_one = bool(self._special_in_json.search(_as_json(chat)))
         if spells_one and not allow_special:
             chat = Chat(*self._as_plain_text(list(chat)))
@@ -110,7 +116,7 @@ class Renderer:
             pieces = _around_masks(news, reply, chat.messages[number].get(MASKED_PARTS))
             texts[-1][0].extend(pieces)
             texts[-1][1].extend([_request(chat.messages, number)] * (len(pieces) // 2))
-        return to_bytes(_as_json([spells_one, texts]))
+        return to_bytes(_as_json([key_of(said), spells_one, texts]))
 
     def _steps(self, chat: Chat) -> dict[int, _Step]:
         """Calls get new ids if a result could be taken for another's, or the template needs it."""
@@ -205,6 +211,10 @@ def _steps_of_one_text(
     text = "".join(news + reply for _, news, reply in steps.values())
     served = template.render(messages[:last], tools, is_prompt=True)
     return steps if text == served + steps[last].reply else {}
+
+
+def _functions_of(message: Message) -> list[Any]:
+    return [call["function"] for call in message.get("tool_calls", ())]
 
 
 def _next(messages: list[Message], number: int) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from cnfmce._base.hashing import HASH_VALUES, Hashes, hash_rows
 from cnfmce._base.settings import Source
 from cnfmce._base.strings import Integers, Strings
+from cnfmce._chats.rendering import key_in
 from cnfmce._corpus.copies import copies_of, in_rounds
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._kernels import hash_strings
@@ -64,8 +65,9 @@ class Mixer:
         weight = self.sources[batch.source].weight if options.mix else 1
         copies = copies_of(batch, weight, options.seed % HASH_VALUES)
         if options.validation:
+            texts = Strings.of(list(map(key_in, documents))) if options.chat else documents
             # Hashed again, since a source's `sample` has kept the low values of the first hash.
-            hashes = hash_rows(hash_strings(documents.data, documents.offsets))
+            hashes = hash_rows(hash_strings(texts.data, texts.offsets))
             held_out = np.flatnonzero(hashes < np.uint64(options.validation * HASH_VALUES))
             copies[held_out] = 0
             if len(held_out):

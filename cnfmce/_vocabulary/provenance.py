@@ -111,12 +111,12 @@ def _load_usage(folder: StoragePath, manifest: Mapping[str, Any]) -> bytes | Non
 def _figures(folder: StoragePath, size: int) -> Integers | None:
     if not (folder / LISTING_FILE).exists():
         return None
-    header, *rows = (folder / LISTING_FILE).read().splitlines() or [b""]
+    header, _, rows = (folder / LISTING_FILE).read().partition(b"\n")
     if header.count(b"\t") == 2:
         return None
     try:
-        figures = np.array([row.split(b"\t")[3:] for row in rows], np.int64)
-        return figures.reshape(size, len(FIGURES))
+        columns, lines = range(-len(FIGURES), 0), rows.decode("latin-1").split("\n")
+        return np.loadtxt(lines, np.int64, None, "\t", usecols=columns).reshape(size, len(FIGURES))
     except ValueError:
         raise InputError(f"{folder / LISTING_FILE} is damaged: restore or remove it") from None
 

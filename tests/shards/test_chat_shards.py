@@ -161,6 +161,18 @@ def test_chats_are_shuffled_split_and_counted(cli, models, tmp_path):
     assert manifest["splits"]["train"]["reply_tokens"] == len(labels)
 
 
+def test_a_chats_split_follows_neither_the_template_nor_the_model(models, tmp_path):
+    data, requests = write_chats(tmp_path / "a.jsonl", calls(100)), []
+    for family, template in (("qwen", None), ("smollm2", f"Today is Monday. {CHATML}")):
+        options = {"chat": True, "chat_template": template, "validation": 0.2, "spark": False}
+        cnfmce.tokenize(models[family], data, tmp_path / family, **options)
+        rows = pq.read_table(tmp_path / family / "validation")["input_ids"].to_pylist()
+        texts = "".join(AutoTokenizer.from_pretrained(models[family]).batch_decode(rows))
+        requests.append([one["messages"][0]["content"] in texts for one in calls(100)])
+    assert requests[0] == requests[1]
+    assert 10 < sum(requests[0]) < 30
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
