@@ -68,12 +68,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # pydantic would search every installed package for plug-ins, of which we need none.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     atexit.register(gc.freeze)  # or Python searches every library's objects for cycles as it exits
+    if arguments is None and sys.argv[1:2] in (["grow"], ["export"], ["tokenize"]):
+        _hide_torch()
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logging_to_stderr():
             sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _hide_torch() -> None:
+    """transformers would take seconds to import it, though its tokenizers need none of it."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # that it is missing
 
 
 def _run(arguments: Sequence[str]) -> int:
