@@ -12,14 +12,15 @@ sys.path.insert(0, sys.argv.pop(1))
 
 import convert_hf_to_gguf as converter
 
-find_model_class = converter.get_model_class
+write = converter.ModelBase.write
 
 
-def class_without_vocabulary(*arguments: Any, **options: Any) -> Any:
-    model_class = find_model_class(*arguments, **options)
-    model_class.set_vocab = lambda model: model.gguf_writer.add_tokenizer_model("none")
-    return model_class
+def write_without_vocabulary(model: Any) -> None:
+    model.set_vocab = lambda: model.gguf_writer.add_tokenizer_model("none")
+    if (own := model.dir_model / "tokenizer.json").exists():  # `cnfmce export` checks its ids
+        model.gguf_writer.add_string("tokenizer.huggingface.json", own.read_text())
+    write(model)
 
 
-converter.get_model_class = class_without_vocabulary
+converter.ModelBase.write = write_without_vocabulary
 converter.main()

@@ -6,6 +6,7 @@ It needs no checkout of llama.cpp. For any other model, use convert_without_voca
 """
 
 import sys
+from pathlib import Path
 
 import gguf
 import torch
@@ -30,6 +31,8 @@ def main(folder: str, output: str) -> None:
     writer.add_head_count(config.num_attention_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_tokenizer_model("none")
+    own = Path(folder, "tokenizer.json").read_text()  # so that `cnfmce export` can check its ids
+    writer.add_string("tokenizer.huggingface.json", own)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in model.state_dict().items():
         if name.endswith(("q_proj.weight", "k_proj.weight")):

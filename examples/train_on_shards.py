@@ -4,11 +4,15 @@ python examples/train_on_shards.py SHARDS EXPORTED_TOKENIZER OUTPUT [--steps N]
 """
 
 import argparse
+import json
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import torch
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+
+import cnfmce
 
 SPARE_ROWS = 129  # llama.cpp needs these after the last id
 CONTEXT, BATCH = 128, 8
@@ -21,6 +25,9 @@ def read_ids(shards: Path) -> torch.Tensor:
 
 
 def main(shards: Path, exported: Path, output: Path, steps: int) -> None:
+    written_with = json.loads((shards / "_manifest.json").read_text())["fingerprint"]
+    if written_with != cnfmce.Tokenizer.load(exported).fingerprint:
+        sys.exit(f"{shards} was written with another vocabulary than {exported}")
     tokenizer = AutoTokenizer.from_pretrained(exported, trust_remote_code=True)
     config = LlamaConfig(
         vocab_size=len(tokenizer) + SPARE_ROWS,

@@ -273,8 +273,10 @@ def sentence_hashes(document):
         is_short = len(letters(0)) < 21
         for byte in letters(0) if is_short else ():
             rolling = (8 * rolling + mixed(byte) % 2**22) % 2**64
+        is_at_edge = len(hashes) + len(sentence) <= 96 or len(hashes) >= len(document) - 96
         for start, stop in pairwise([*openings, len(sentence)]):
             known_by = rolling = rolling if is_short else before + hashed(start)
+            known_by = before + hashed(0) if is_short and is_at_edge and letters(0) else known_by
             known_by += 0 if letters(0) else string_hash(sentence)
             for at in range(start, stop, 1024):
                 known_by = mixed((known_by + 1) % 2**64)

@@ -76,9 +76,9 @@ def run_evaluation(
     """
     if not (inputs or settings.sources or parity is not None):
         raise InputError("there is no input: name a file, folder, glob or URI")
+    manifest = with_provenance(vocab)[1].manifest
     plans = [] if isinstance(inputs, InMemory) else _plans(inputs, settings, by)
     parallel = None if parity is None else read_parallel(parity)
-    manifest = with_provenance(vocab)[1].manifest
     make_bpe = _bpe(manifest, rivals, plans, settings.reading) if BPE in rivals.against else None
     contenders = open_contenders(vocab, rivals.against, rivals.patterns, make_bpe)
     trained_on = _training_files(manifest)

@@ -13,13 +13,14 @@ from cnfmce._base.outputs.publishing import writing_folder
 from cnfmce._export.gguf_roles import token_roles
 from cnfmce._export.gguf_tokens import Token, gguf_tokens, unused_token
 from cnfmce._export.options import ExportOptions
+from cnfmce._vocabulary.foreign.huggingface import parse_tokenizer_json
 from cnfmce._vocabulary.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
 _VOCABULARY_FILE = "vocabulary.gguf"
 _KEYS_NOT_COPIED = ("GGUF.", "general.architecture", "tokenizer.")
-_EMBEDDINGS = "token_embd.weight"
+_EMBEDDINGS, _TOKENIZER_JSON = "token_embd.weight", "tokenizer.huggingface.json"
 
 
 def export_gguf(
@@ -43,6 +44,7 @@ def export_gguf(
         needs = f"{len(tokens):,} embedding rows: {spare} spare ones after the last id"
         log.info("exported to %s. A model needs %s", file, needs)
         return
+    _check_is_the_models(vocabulary, reader, model)
     rows = _embedding_rows(reader, model)
     if rows < len(tokens):
         raise InputError(
@@ -82,6 +84,19 @@ def _open_model(gguf: Any, model: StoragePath) -> Any:
         return gguf.GGUFReader(model.location)
     except (ValueError, LookupError) as error:
         raise InputError(f"{model} is damaged, or is not a GGUF file ({error})") from None
+
+
+def _check_is_the_models(vocabulary: Vocabulary, reader: Any, model: StoragePath) -> None:
+    """Our scripts leave the model's tokenizer.json in the file. Special tokens may be renamed."""
+    if _TOKENIZER_JSON in reader.fields:
+        own = parse_tokenizer_json(reader.fields[_TOKENIZER_JSON].contents().encode())
+        ids = own.encodable
+        is_within = ids.max() < len(vocabulary)
+        if not is_within or list(own.tokens.take(ids)) != list(vocabulary.tokens.take(ids)):
+            raise InputError(
+                f"{model} was trained with another vocabulary, so it would write nonsense with "
+                "this one: export the model's own, or its folder"
+            )
 
 
 def _embedding_rows(reader: Any, model: StoragePath) -> int:

@@ -46,6 +46,8 @@ _FLAGS = {
 }
 # What \b, \a and \1 become in a string whose backslashes are escapes.
 _LOST_BACKSLASH = re.compile(r"[\x00-\x08]")
+# A token as `inspect` shows it, which as a pattern would be a set of characters.
+_TOKEN_IN_BRACKETS = re.compile(r"(?=.*[A-Za-z]{3})\[(?:[^]\\^-]|\\[nrt])+\]")
 # An escape, a set of characters or a character, and those that Rust would read in another way.
 _PARTS_OF_A_BAN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]])*\]|.", re.DOTALL)
 _IN_RUST = {"$": r"(?:\n?$)", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
@@ -110,6 +112,11 @@ def check_bans(bans: Sequence[str], fixed: Strings) -> None:
             raise InputError(
                 f'ban {number} holds a control character, such as the backspace that "\\b" is: '
                 "write it in single quotes in TOML, and as r'...' in Python"
+            )
+        if _TOKEN_IN_BRACKETS.fullmatch(ban):
+            raise InputError(
+                f"ban {number} would ban each of its letters: to ban a token, leave out the "
+                "brackets in which it is shown. For a set of characters, write (?:[...])"
             )
         try:
             re.compile(ban)

@@ -9,7 +9,8 @@
 # after other words, so any capitalised word or opening mark may be its start: a byte is known by the text
 # from the last such place before it. What ends a line without punctuation, as the fields of a log
 # do, is known by that whole line. A short sentence, such as a closing brace, is known by what
-# comes before it, and at the start of a passage by its document.
+# comes before it, and at the start of a passage by its document. But near either end of a document
+# it is known by its own letters, since it may be a letterhead or a signature.
 
 cdef enum:
     REGISTER_BITS = 16
@@ -18,6 +19,7 @@ cdef enum:
     FEWEST_LETTERS = 21     # in bytes, of a sentence that is known by itself
     FEWEST_SPACES = 3       # in one that is pasted after other words
     LONGEST_SENTENCE = 1024  # each further stretch of this size counts as another
+    EDGE_BYTES = 96         # at each end of a document
     MOST_OPENINGS = 256
     END_OF_ALPHABETS = 0x590
     COUNT_BITS = 21         # a sum of BYTE_SUMS holds the letters, the spaces, and then a hash
@@ -70,6 +72,7 @@ cdef struct Opening:  # a place where a sentence may start
 
 cdef struct Sentence:
     Py_ssize_t start, stop, opening_count
+    Py_ssize_t body_start, body_stop  # its passage, less what lies at its document's edges
     uint64_t sum
     uint64_t line     # the hashes of the sentences before it in its line
     uint64_t rolling  # what a short sentence after it is known by
@@ -158,8 +161,11 @@ cdef void put_sentence(
     if count_in(sentence.sum, 0) < FEWEST_LETTERS:
         for at in range(sentence.start, stop):
             sentence.rolling = (sentence.rolling << LETTER_SHIFTS[text[at]]) + (BYTE_SUMS[text[at]] >> 2 * COUNT_BITS)
-        hash = 0 if count_in(sentence.sum, 0) else hash_span(text, sentence.start, stop)
-        put_context(contexts, sentence.start, stop, sentence.rolling + hash, of_document)
+        if not count_in(sentence.sum, 0):
+            hash = sentence.rolling + hash_span(text, sentence.start, stop)
+        elif sentence.body_start < stop and sentence.start < sentence.body_stop:
+            hash = sentence.rolling
+        put_context(contexts, sentence.start, stop, hash, of_document)
         return
     sentence.rolling = hash
     while sentence.ending != NO_PUNCTUATION and number > oldest:
@@ -198,6 +204,8 @@ def find_contexts(
             for passage in range(groups[document], groups[document + 1]):
                 sentence.stop, sentence.rolling = starts[passage], document_hashes[document]
                 sentence.line = 0
+                sentence.body_start = starts[passage] + EDGE_BYTES * (passage == groups[document])
+                sentence.body_stop = stops[passage] - EDGE_BYTES * (passage + 1 == groups[document + 1])
                 while sentence.stop < stops[passage]:
                     read_sentence(data, stops[passage], &sentence)
                     put_sentence(data, &sentence, of_document, contexts)

@@ -19,10 +19,11 @@ def fields_of(file):
     return {name.removeprefix("tokenizer.ggml."): fields[name].contents() for name in fields}
 
 
-def write_model(file, rows):
+def write_model(file, rows, tokenizer_json=None):
     writer = gguf.GGUFWriter(file, "qwen3")
     writer.add_custom_alignment(128)
     writer.add_block_count(7)
+    writer.add_string("tokenizer.huggingface.json", tokenizer_json)
     writer.add_tokenizer_model("gpt2")
     writer.add_token_merges(["a b"])
     writer.add_chat_template("{{ 'its own' }}")
@@ -93,6 +94,16 @@ def test_what_llama_cpp_would_get_wrong_is_refused(tmp_path, ours, message):
     with pytest.raises(InputError, match=message):
         ours.export(tmp_path / "out", "gguf")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_takes_only_the_vocabulary_that_it_was_trained_with(tmp_path):
+    portable(b"ab", b"cd").export(tmp_path / "own")
+    model = write_model(tmp_path / "a.gguf", 400, (tmp_path / "own/tokenizer.json").read_text())
+    for other in (portable(b"cd", b"ab"), portable()):
+        with pytest.raises(InputError, match="trained with another vocabulary"):
+            other.export(tmp_path / "out", "gguf", model=model)
+    portable(b"ab", b"cd").export(tmp_path / "out", "gguf", model=model)
+    assert "tokenizer.huggingface.json" not in fields_of(tmp_path / "out/a.gguf")
 
 
 def test_a_model_that_cannot_take_the_vocabulary(tmp_path):

@@ -266,6 +266,13 @@ def test_a_name_that_many_sentences_use_is_learned(settings, count):
     assert b"Zebulon Quexworthy" in b"\n".join(tokens_of(tok))
 
 
+@pytest.mark.parametrize("form", ["{1}\n{0}", "{0}\nRegards,\n{1}\nACME Inc.\n"])
+def test_a_short_letterhead_or_signature_gives_no_token(form):
+    documents = [form.format(text, "Zorblat Quexworthy") for text in prose(150)]
+    tok = train_in_process(documents, vocab_size=1500, preset="model")
+    assert longest_piece("Zorblat Quexworthy", tok) < 5
+
+
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_one_document_of_many_gives_no_token(settings):
     spam = "\n".join(f"{line} BUY CHEAP ZYXX" for line in prose(500, length=5))
@@ -344,6 +351,7 @@ def test_a_ban_is_in_no_file_and_outlasts_a_refilter(cli, tmp_path):
         ('ban = ["\\bword\\b"]', "ban 1 holds a control character"),
         ("ban = ['a', 'word(']", "ban 2 has a mistake at its character 5"),
         (r"ban = ['(?<!a)word']", "ban 1 cannot be matched in linear time"),
+        ("ban = ['[a-z]', '[ a word]']", "ban 2 would ban each of its letters"),
         ('[spark_properties]\n"spark.a" = 1\nban = ["word"]', "ban stands below"),
     ],
 )

@@ -21,7 +21,8 @@ from cnfmce._engines import open_engine
 from cnfmce._evaluation.review.comparison import ENCODING_RULES
 from cnfmce._mce.units import is_one_character, is_phrase, units_for
 from cnfmce._tokenizer import Tokenizer, with_provenance
-from cnfmce._training.alphabet.standards import everyday_characters
+from cnfmce._training.alphabet.standards import SYNTAX, everyday_characters
+from cnfmce._training.raw_vocabulary import find_among
 from cnfmce._training.text import Material, TextReader
 from cnfmce._training.usage import real_usage
 from cnfmce._vocabulary.provenance import FIGURES, Provenance
@@ -79,8 +80,9 @@ def _inspect(
         figures, origin = figures | {"uses": measured[0], "documents": measured[2]}, "text"
     review = {"longest": _sorted_by(ids, -vocabulary.tokens.lengths)}
     is_learned = ids >= trained_with.get("first_learned_id", 0)
-    # Rare characters get tokens on purpose, and would crowd the others out of the lists.
+    # Rare characters and CRLF get tokens on purpose, and would crowd the others out of the lists.
     is_character = is_whole & is_one_character(tokens)
+    is_learned &= ~find_among(tokens, Strings.of([text.encode() for text in SYNTAX]))[0]
     characters, learned = ids[is_learned & is_character], ids[is_learned & ~is_character]
     if origin:
         review |= {title: _sorted_by(learned, figures[name]) for title, name in _BY_USAGE.items()}
