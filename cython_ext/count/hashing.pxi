@@ -111,7 +111,8 @@ def hash_documents(const uint8_t[::1] data not None, const int64_t[::1] offsets 
     cdef Py_ssize_t i
     check_offsets(offsets, data.shape[0])
     cdef uint64_t[::1] hashes = np.empty(offsets.shape[0] - 1, np.uint64)
-    data = padded(data)
+    if offsets[hashes.shape[0]] + KEY_BLOCK > data.shape[0]:
+        data = padded(data)
     with nogil:
         for i in range(hashes.shape[0]):
             hashes[i] = key_hash(data, offsets[i], offsets[i + 1] - offsets[i])

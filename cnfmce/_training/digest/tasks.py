@@ -115,7 +115,7 @@ class _Task:
         if origin not in self.censuses:
             check_source_count(len(self.censuses) + 1)
             self.levels |= {(origin, k): Levels(n) for k, n in self._settings.bounds.items()}
-        data = documents.data
+        data = padded(documents.data)
         parts, groups = self._cutter.cut(documents)
         self.censuses[origin].add(self._census(documents, parts))
 
@@ -129,7 +129,7 @@ class _Task:
             keys, factors = stretches.entries(chosen, data, contexts)
             bag.add_entries(keys.data, keys.offsets, factors)
         if words:
-            rules, data = words_for(self._settings.unicode_version), padded(data)
+            rules = words_for(self._settings.unicode_version)
             for bag, chosen in words.by_level(levels):
                 bag.add_documents(
                     rules, data, contexts, *parts[:2], groups, chosen.astype(np.int64)
