@@ -175,8 +175,8 @@ def trial(
 
     grown = is_grown(vocab)
     given: dict[str, Any] = dict(settings)
-    unfit = declared(Trial).keys() ^ declared(GrownTrial).keys()
-    unfit -= declared(GrownTrial if grown else Trial).keys()
+    own, other = (GrownTrial, Trial) if grown else (Trial, GrownTrial)
+    unfit = declared(other).keys() - declared(own).keys()
     refused = [name for name in sorted(unfit) if given.pop(name, None) is not None]
     if refused or (grown and (against or pattern)):
         flag = [*refused, "against" if against else "pattern"][0].replace("_", "-")
