@@ -51,6 +51,7 @@ class Exchange(NamedTuple):
     start: int
     stop: int
     request: str  # what the user or a tool said since the reply before
+    chat_key: str  # of what its chat says before the last reply, whatever the template writes
 
     @property
     def prompt(self) -> str:
@@ -70,10 +71,12 @@ class _Step(NamedTuple):
 
 
 def exchanges_in(document: bytes) -> Iterator[Exchange]:
-    for pieces, requests in json.loads(document)[-1]:
+    *_, chat_key, texts = json.loads(document)
+    for pieces, requests in texts:
         text, ends = "".join(pieces), list(accumulate(map(len, pieces), initial=0))
         for at, request in enumerate(requests):
-            yield Exchange(text, ends[2 * at], ends[2 * at + 1], ends[2 * at + 2], request)
+            known, start, stop = ends[2 * at : 2 * at + 3]
+            yield Exchange(text, known, start, stop, request, chat_key)
 
 
 def spells_special(document: bytes) -> bool:
@@ -116,7 +119,8 @@ class Renderer:
             pieces = _around_masks(news, reply, chat.messages[number].get(MASKED_PARTS))
             texts[-1][0].extend(pieces)
             texts[-1][1].extend([_request(chat.messages, number)] * (len(pieces) // 2))
-        return to_bytes(_as_json([key_of(said), spells_one, texts]))
+        asked = said[: max(steps, default=0)]
+        return to_bytes(_as_json([key_of(said), spells_one, key_of(asked), texts]))
 
     def _steps(self, chat: Chat) -> dict[int, _Step]:
         """Calls get new ids if a result could be taken for another's, or the template needs it."""

@@ -8,8 +8,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby
-from operator import itemgetter
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from cnfmce._base.settings import Settings
 from cnfmce._base.strings import Bytes
 from cnfmce._base.text import to_bytes
 from cnfmce._chats.examples import ChatTokenizer
-from cnfmce._chats.rendering import NOT_SPECIAL, Exchange
+from cnfmce._chats.rendering import Exchange
 from cnfmce._corpus.datatypes import Batch
 from cnfmce._corpus.plan import prepare_corpus
 from cnfmce._engines import InMemory
@@ -45,9 +44,9 @@ def open_chats(engine: Engine, inputs: Any, settings: Settings) -> Corpus:
     return engine.read_files(plan, cache=False)
 
 
-def hash_of_chat(last: Exchange) -> bytes:
+def hash_of_chat(exchange: Exchange) -> bytes:
     """A chat is known by its last prompt, so other replies to that make no other chat."""
-    return _hash(to_bytes(last.prompt.replace(NOT_SPECIAL, "")))
+    return _hash(exchange.chat_key.encode())
 
 
 def is_held_back(chat_hash: bytes) -> bool:
@@ -72,14 +71,10 @@ def _merge(budget: int, blobs: Iterator[Bytes]) -> list[Reply]:
 
 
 def _replies(tokenizer: ChatTokenizer, chats: Iterable[bytes]) -> Iterator[Reply]:
-    encoded = chain.from_iterable(
-        zip(numbers, exchanges, tokenizer.encoder.encode_replies(exchanges), strict=True)
-        for numbers, exchanges in tokenizer.exchanges(chats)
-    )
-    for _, turns in groupby(encoded, itemgetter(0)):
-        _, exchanges, replies = zip(*turns, strict=True)
-        chat_hash = hash_of_chat(exchanges[-1])
+    for _, exchanges in tokenizer.exchanges(chats):
+        replies = tokenizer.encoder.encode_replies(exchanges)
         for exchange, reply in zip(exchanges, replies, strict=True):
+            chat_hash = hash_of_chat(exchange)
             ids, request = np.array(reply, np.uint32).tobytes(), to_bytes(exchange.request)
             yield Reply(_hash(chat_hash + ids), chat_hash, ids, request[-_REQUEST_BYTES:])
 

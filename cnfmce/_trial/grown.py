@@ -11,13 +11,12 @@ import numpy as np
 
 from cnfmce._base.errors import InputError, require
 from cnfmce._base.files import as_path
-from cnfmce._base.hashing import key_of
 from cnfmce._base.outputs.names import CONFIG_FILE
 from cnfmce._base.settings import Settings, Source
 from cnfmce._base.settings.writing import GrownTrial
 from cnfmce._chats.examples import ChatTokenizer, Example
 from cnfmce._chats.loading import load_in_transformers, model_chat_tokenizer, read_model_files
-from cnfmce._chats.rendering import Exchange, exchanges_in
+from cnfmce._chats.rendering import Exchange, exchanges_in, key_in
 from cnfmce._chats.runs import RUNS_KEY
 from cnfmce._corpus.plan import prepare_corpus
 from cnfmce._growing.grow import ORIGIN_FILE
@@ -128,7 +127,7 @@ def _read(sources: Sequence[Source], most: int) -> list[tuple[bytes, Chat]]:
     batches = prepare_corpus(sources, in_parts=False).batches()
     records = (record for batch in batches for record in batch.documents)
     rng, chats = random.Random(0), []
-    for record in heapq.nsmallest(most, records, key=key_of):
+    for record in heapq.nsmallest(most, records, key=key_in):
         if exchanges := list(exchanges_in(record)):
             chats.append((hash_of_chat(exchanges[-1]), Chat(record, rng.choice(exchanges))))
     return chats

@@ -174,6 +174,21 @@ def test_a_template_that_is_given_goes_into_the_folder(tokens_from, tmp_path):
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template.endswith("{# mine #}")
 
 
+def test_the_chats_that_are_held_back_follow_from_their_prompts_alone(model, tmp_path):
+    """A template may write the date, and `trial` must find the same chats on a later day."""
+
+    def held_back(opening, reply):
+        (template := tmp_path / "t.jinja").write_text(opening + CHATML)
+        chats = [chat(f"{n}", reply + "!" * (n % 50)) for n in range(300)]
+        data, options = write_chats(tmp_path / "a.jsonl", chats), {"chat_template": template}
+        found = cnfmce.grow(model, data, tmp_path / "out", spark=False, overwrite=True, **options)
+        return found["held_back"], found["tokens_before"]
+
+    monday = held_back("Monday", "It is done")
+    assert held_back("Tuesday", "It is done") == monday
+    assert held_back("Monday", "It is not done")[0] == monday[0]
+
+
 def test_what_cannot_be_grown_is_refused_with_its_cause(cli, model, vocab, tok, tmp_path):
     data, out = write_chats(tmp_path / "a.jsonl", calls(300)), tmp_path / "out"
 
