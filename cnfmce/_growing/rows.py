@@ -15,8 +15,8 @@ _COLUMNS_COMPARED = 16  # to tell whether two rows are the same
 def start_rows(model: Any, runs: Mapping[int, Run], added: Collection[int]) -> None:
     """A grown token is chosen where its first token was, and is followed by what its last was.
 
-    So an output row starts as the first token's, and an input row as the last token's plus what
-    sets the first apart. A tied row starts in the second way, which serves both ends.
+    So an output row starts as the first token's, and an input or tied row halfway between the two.
+    Their sum would be far longer than any old row, and the model would learn worse from it.
     An `added` token may have no row, as Gemma 3's image token has none. It gets the mean one.
     """
     known, ids = min(model.get_input_embeddings().num_embeddings, min(runs)), list(runs)
@@ -27,8 +27,7 @@ def start_rows(model: Any, runs: Mapping[int, Run], added: Collection[int]) -> N
     for rows in (parameter.data for parameter in model.get_output_embeddings().parameters()):
         rows[known : min(runs)], rows[ids] = rows[:known].mean(0), rows[firsts]
     for rows in (table.data for table in _input_tables(model)):
-        mean = rows[:known].mean(0)
-        rows[known : min(runs)], rows[ids] = mean, rows[lasts] + rows[firsts] - mean
+        rows[known : min(runs)], rows[ids] = rows[:known].mean(0), (rows[firsts] + rows[lasts]) / 2
 
 
 def make_room(model: Any, size: int) -> None:

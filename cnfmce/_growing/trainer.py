@@ -24,7 +24,9 @@ from cnfmce._growing.saving import (
     save_whole,
 )
 
-ROW_RATE = 0.075  # times the spread of the old rows, which differs widely between models
+# Times the spread of the old rows, which differs widely between models. In SmolLM2 one step can
+# then move a token's logit by about 1. Much more is noise, which costs exact answers.
+ROW_RATE = 0.015
 _ROWS_SAMPLED = 4096  # for that spread
 _EXAMPLES_AT_A_TIME = 10_000
 _NOT_TAKEN = {

@@ -45,9 +45,7 @@ def test_a_new_row_starts_from_its_first_and_last_tokens(grown, is_tied, spare_r
     assert torch.equal(new_outputs[:old_size], outputs)
     for token in tokens:
         first, *_, last = token["old_ids"]
-        assert torch.allclose(
-            new_inputs[token["id"]], inputs[last] + inputs[first] - inputs.mean(0)
-        )
+        assert torch.allclose(new_inputs[token["id"]], inputs[[first, last]].mean(0))
         assert is_tied or torch.equal(new_outputs[token["id"]], outputs[first])
 
 
@@ -68,7 +66,7 @@ def test_gemma_4_gets_its_rows_for_each_layer(grown):
     ids = resize_for_extension(model, new=folder)
     first, *_, last = tokens[-1]["old_ids"]
     row = model.model.embed_tokens_per_layer.weight[ids[-1]]
-    assert torch.allclose(row, old[last] + old[first] - old.mean(0))
+    assert torch.allclose(row, old[[first, last]].mean(0))
     assert model(torch.tensor([ids])).logits.shape[-1] == ids[-1] + 1
 
 

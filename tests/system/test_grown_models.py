@@ -83,7 +83,7 @@ def test_the_new_rows_learn_at_their_own_rate(task, trainer_for, tmp_path, kind,
     assert len(tables_of(after)) == (1 if kind == "tied" else 2)
     for first, last in zip(tables_of(before), tables_of(after), strict=True):
         moved = (first - last).abs().amax(1)
-        assert moved[ids].min() > 1e-3
+        assert moved[ids].min() > 1e-4
         assert moved[:400].max() < 1e-5
         assert moved[:400].any() != lora
 
@@ -94,7 +94,7 @@ def test_chats_become_a_model_that_answers_and_stops(task, trainer_for, tmp_path
     for rows in tables_of(model):
         rows[-4:] = rows[-4].clone()
     chats = Dataset.from_list(task.chats)
-    options = {"max_steps": 80, "learning_rate": 0.02, "assistant_only_loss": True}
+    options = {"max_steps": 250, "learning_rate": 0.02, "assistant_only_loss": True}
     trainer = trainer_for(model, chats, lora=True, **options)
     trainer.train()
     trainer.save_model()
