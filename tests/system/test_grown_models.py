@@ -83,7 +83,7 @@ def test_the_new_rows_learn_at_their_own_rate(task, trainer_for, tmp_path, kind,
     assert len(tables_of(after)) == (1 if kind == "tied" else 2)
     for first, last in zip(tables_of(before), tables_of(after), strict=True):
         moved = (first - last).abs().amax(1)
-        assert moved[ids].min() > 1e-4
+        assert moved[ids].min() > 2e-4
         assert moved[:400].max() < 1e-5
         assert moved[:400].any() != lora
 
