@@ -108,12 +108,12 @@ def test_a_lost_reply_does_not_cost_the_lease(cli, server, root, tmp_path, lost)
     assert faults == []
 
 
-@pytest.mark.parametrize("stalled_at", [0, 2, 4, 5])
+@pytest.mark.parametrize("stalled_at", [0, 3, 6, 7])  # four files leave, and then four come
 def test_a_run_that_stalls_before_a_request_spares_the_next_ones_output(
     cli, command_into, root, monkeypatch, stalled_at
 ):
     command = [*command_into("refilter", root), "--overwrite"]
-    cli(*command)
+    cli(*command, "--vocab-size", 310)  # a file that stays the same would not be copied
     real, steps, finished = RemotePath.copy_to, count(), {}
 
     def stall(file, target):
